@@ -216,3 +216,17 @@ func (k *catalog) readForeignKeys(ctx context.Context) error {
 		f.OnDelete, f.OnUpdate = actions[row[1]], actions[row[2]]
 	})
 }
+
+// Descending returns the columns that one of a table's indexes sorts from high to low.
+func (c *Conn) Descending(ctx context.Context, table schema.Name, index string) ([]string, error) {
+	var columns []string
+	// SHOW INDEX would also fetch statistics, which MySQL then writes to its dictionary.
+	k := catalog{database: table.Database}
+	sql := k.query("STATISTICS", "TABLE_SCHEMA", "INDEX_NAME, COLUMN_NAME", []string{table.Table})
+	err := c.scan(ctx, sql+" AND COLLATION = 'D'", func(row []string) {
+		if row[0] == table.Database && row[1] == table.Table && row[2] == index {
+			columns = append(columns, row[3])
+		}
+	})
+	return columns, err
+}

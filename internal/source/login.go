@@ -44,14 +44,16 @@ func (a Address) login(ctx context.Context, endpoint string) (stream, socket net
 	return stream, socket, nil
 }
 
-func (a Address) tryLogin(ctx context.Context, endpoint string) (stream, socket net.Conn, err error) {
-	if socket, err = a.dial(ctx, endpoint); err != nil {
+func (a Address) tryLogin(ctx context.Context, endpoint string) (net.Conn, net.Conn, error) {
+	socket, err := a.dial(ctx, endpoint)
+	if err != nil {
 		return nil, nil, err
 	}
 	hangUp := func() { _ = socket.Close() }
 	defer context.AfterFunc(ctx, hangUp)()
 	_ = socket.SetDeadline(time.Now().Add(loginTimeout))
-	if stream, err = a.authenticate(ctx, socket, endpoint); err != nil {
+	stream, err := a.authenticate(ctx, socket, endpoint)
+	if err != nil {
 		hangUp()
 		return nil, nil, err
 	}

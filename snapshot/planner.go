@@ -1,0 +1,152 @@
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/source"
+)
+
+const (
+	// smallestShare is how many times smaller than usual the last chunks get.
+	smallestShare = 8
+	// unknownRowBytes is the size assumed for a row until something better is known.
+	unknownRowBytes = 1024
+	// cheapWalk is a number of rows that costs no more to step over than to estimate.
+	cheapWalk = 1000
+	// candidates is how many rows are fetched for a bound, in case some keys have no literal.
+	candidates = 4
+)
+
+// A planner splits the spans of one table, a chunk at a time, so that loading starts at once.
+type planner struct {
+	key        *key
+	size       source.Size
+	readers    int64
+	chunkBytes int64
+	spans      []*span
+
+	started bool
+	// copied counts what the finished chunks held.
+	copied source.Size
+	// density is the rows for each value of a leading integer, as of the last chunk.
+	density float64
+}
+
+// next takes a chunk off the first span.
+func (p *planner) next(ctx context.Context, conn *source.Conn) (change.Chunk, error) {
+	if !p.started {
+		if err := p.key.readDirections(ctx, conn); err != nil {
+			return change.Chunk{}, err
+		}
+		p.started, p.density = true, 1
+	}
+	s := p.spans[0]
+	end, err := p.end(ctx, conn, s)
+	if err != nil {
+		return change.Chunk{}, err
+	}
+	if end == nil {
+		p.spans = p.spans[1:]
+	}
+	return s.take(end), nil
+}
+
+// finished learns from a loaded chunk, and takes back the part of its range that it left unread.
+func (p *planner) finished(rows *Rows) {
+	p.copied.Rows += rows.count
+	p.copied.Bytes += rows.bytes
+	if rows.cut != nil {
+		p.spans = append(p.spans, &span{from: rows.cut, to: rows.planned.To, order: rows.planned.Order})
+	}
+}
+
+// end finds where the span's next chunk should end. It is nil if the rest is one chunk.
+func (p *planner) end(ctx context.Context, conn *source.Conn, s *span) (end bound, err error) {
+	whole := s.from == nil && s.to == nil
+	switch {
+	case whole && p.size.Bytes <= 2*p.chunkBytes/smallestShare && p.key.cuttable():
+		return nil, nil
+	case whole:
+		s.left = p.size.Rows
+	case !s.measured:
+		if s.left, err = conn.Estimate(ctx, p.key.query("1", p.key.from(s.from), p.key.before(s.to))); err != nil {
+			return nil, err
+		}
+	}
+	s.measured = true
+	rows := p.chunkRows(s)
+	s.left -= rows
+	if line, ok := numberLineOf(p.key); ok && rows > cheapWalk {
+		end, found, err := p.search(ctx, conn, line, s, rows)
+		if err != nil || found {
+			return end, err
+		}
+	}
+	if s.from != nil {
+		rows--
+	}
+	return p.seek(ctx, conn, s, "", rows)
+}
+
+// chunkRows shrinks the chunks as the rows run out, so that the readers finish together.
+func (p *planner) chunkRows(s *span) int64 {
+	rowBytes := int64(unknownRowBytes)
+	for _, size := range []source.Size{p.size, p.copied} {
+		if size.Rows > 0 && size.Bytes > 0 {
+			rowBytes = max(1, size.Bytes/size.Rows)
+		}
+	}
+	usual := p.chunkBytes / rowBytes
+	if p.readers == 1 || len(p.spans) > int(p.readers) {
+		return max(2, usual)
+	}
+	// Beyond a wrong estimate, the chunks grow again.
+	left := max(s.left, -s.left)
+	return max(2, min(usual, max(usual/smallestShare, left/p.readers)))
+}
+
+// seek returns the key of a row that is inside the span, is not at its start, meets the condition,
+// and has skip such rows before it. It is nil if there is none.
+func (p *planner) seek(ctx context.Context, conn *source.Conn, s *span, condition string, skip int64) (bound, error) {
+	sql := p.key.query(p.key.list(), p.key.after(s.from), p.key.before(s.to), condition)
+	var found bound
+	err := conn.Rows(ctx, fmt.Sprintf("%s LIMIT %d OFFSET %d", sql, candidates, skip), func(packet []byte) error {
+		cells, err := conn.Cells(packet)
+		if err == nil && found == nil {
+			found = p.key.boundOf(cells)
+		}
+		return err
+	})
+	return found, err
+}
+
+// search finds a chunk's end from the optimizer's estimates for ranges of a leading integer, which
+// saves reading the table twice. It finds none where one value has too many rows.
+func (p *planner) search(ctx context.Context, conn *source.Conn, line numberLine, s *span, rows int64) (end bound, found bool, err error) {
+	first := s.from
+	if first == nil {
+		if first, err = p.seek(ctx, conn, s, "", 0); err != nil || first == nil {
+			return nil, false, err
+		}
+	}
+	start, err := line.place(first[0])
+	if err != nil {
+		return nil, false, err
+	}
+	width, err := fit(float64(rows), p.density, math.MaxUint64-start, func(width uint64) (float64, error) {
+		n, err := conn.Estimate(ctx, p.key.query("1", p.key.from(s.from), p.key.before(s.to), line.compare("<", start+width)))
+		if len(p.key.parts) == 1 {
+			return min(float64(n), float64(width)), err
+		}
+		return float64(n), err
+	})
+	if err != nil || width == 0 {
+		return nil, false, err
+	}
+	p.density = float64(rows) / float64(width)
+	end, err = p.seek(ctx, conn, s, line.compare(">=", start+width), 0)
+	return end, true, err
+}
