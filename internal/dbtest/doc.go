@@ -21,6 +21,8 @@
 //		err := src.Server.Restart()
 //	})
 //
+// [Compare] and [RequireEqual] judge whether a target mirrors a source, without any of the product's code.
+//
 // Programs use [SourceBuilds], [StartMySQL], [TargetBuilds], [StartPostgres] and [Shutdown], which return errors.
 //
 // The environment chooses the servers:

@@ -40,7 +40,7 @@ func condaPackages(flavor Flavor, version string) []string {
 	}
 	switch {
 	case flavor == FlavorPostgres:
-		return []string{"postgresql" + pin}
+		return []string{"postgresql" + pin, "tzdata"} // older builds forget to depend on it
 	case flavor == FlavorMariaDB:
 		return []string{"mariadb" + pin}
 	case strings.HasPrefix(version, "5"):

@@ -98,7 +98,7 @@ func (s *MySQL) args() []string {
 	o := s.options
 	args := append(mysqlBaseArgs(s.Build, s.DataDir, o.LowerCaseTableNames),
 		"--bind-address=127.0.0.1", "--port="+strconv.Itoa(s.Port), "--server-id="+strconv.Itoa(s.Port),
-		"--socket="+s.socket(), "--pid-file="+s.dir+"/pid", "--tmpdir="+s.dir, "--init-file="+s.dir+"/init.sql",
+		"--socket="+s.Socket(), "--pid-file="+s.dir+"/pid", "--tmpdir="+s.dir, "--init-file="+s.dir+"/init.sql",
 		"--skip-name-resolve", "--secure-file-priv="+s.dir, "--loose-mysqlx=OFF", "--max-connections=500")
 	switch {
 	case o.NoBinlog:
@@ -129,7 +129,8 @@ func (s *MySQL) args() []string {
 	return args
 }
 
-func (s *MySQL) socket() string { return filepath.Join(s.dir, "sock") }
+// Socket returns the path of the server's Unix socket.
+func (s *MySQL) Socket() string { return filepath.Join(s.dir, "sock") }
 
 // Restart starts the server on its old port and data, stopping it first if it runs.
 // The settings, "name=value", stay for later restarts.

@@ -14,7 +14,7 @@ type MySQLConn struct{ *client.Conn }
 // Connect opens an administrator's connection with the given default database, which may be empty.
 func (s *MySQL) Connect(database string) (*MySQLConn, error) {
 	// The socket counts as secure, so the same login serves a server that demands TLS.
-	conn, err := client.ConnectWithDialer(context.Background(), "unix", s.socket(), s.AdminUser, s.AdminPassword, database,
+	conn, err := client.ConnectWithDialer(context.Background(), "unix", s.Socket(), s.AdminUser, s.AdminPassword, database,
 		new(net.Dialer).DialContext, func(c *client.Conn) error {
 			if err := c.SetCapability(mysql.CLIENT_MULTI_STATEMENTS); err != nil {
 				return err
