@@ -102,6 +102,9 @@ type Migration struct {
 	From []int `json:"from,omitempty"`
 	// Confirmed says that the tool is known to be at work. Until then the name may be chance.
 	Confirmed bool `json:"confirmed,omitempty"`
+	// Vacated says that a cut-over in two statements is half done: Of has left its name on the
+	// source, and this table is about to take it.
+	Vacated bool `json:"vacated,omitempty"`
 }
 
 // Column returns the place of the named column, or -1. Column names ignore case.
