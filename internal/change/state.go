@@ -1,0 +1,110 @@
+package change
+
+import (
+	"time"
+
+	"github.com/plumline/plumline/internal/schema"
+)
+
+// Phase is how far a table's destination can be trusted.
+type Phase string
+
+// The phases. The values are stored, and shown to users.
+const (
+	// Tracked is a table whose definition is followed and whose rows are not replicated.
+	Tracked Phase = ""
+	Pending Phase = "pending"
+	Copying Phase = "copying"
+	// Live tables equal the source as of the pipeline's position.
+	Live Phase = "live"
+	// Stale tables wait for a person's decision; Failed ones met an error.
+	Stale  Phase = "stale"
+	Failed Phase = "failed"
+	// Dropped is a table that the source no longer has. Its destination was moved aside.
+	Dropped Phase = "dropped"
+)
+
+// TableState is the stored state of one source table with its destination and origin. What its
+// pointers and slices refer to is never changed, so a plain copy is a snapshot.
+type TableState struct {
+	// ID stays with the table through renames.
+	ID   int64       `json:"id"`
+	Name schema.Name `json:"name"`
+	// Definition holds at the pipeline's position. It is nil while unknown.
+	Definition *schema.Table `json:"definition,omitempty"`
+	// Observed says that Definition was read from the source since the table last needed a copy.
+	Observed bool `json:"observed,omitempty"`
+	// Destination is nil until the table exists on the target.
+	Destination *schema.Destination `json:"destination,omitempty"`
+
+	Phase  Phase  `json:"phase,omitempty"`
+	Reason string `json:"reason,omitempty"` // why the table is not live
+	// AsOf is the time that the rows of a table that is not live date from.
+	AsOf time.Time `json:"as_of,omitzero"`
+	// Copy is set while the table's changes are collected instead of merged.
+	Copy *Copy `json:"copy,omitempty"`
+
+	// Automatic says that nobody asked for the pending copy, so that the brakes apply.
+	Automatic       bool        `json:"automatic,omitempty"`
+	AutomaticCopies []time.Time `json:"automatic_copies,omitempty"`
+	Copies          int         `json:"copies,omitempty"`
+	RowsCopied      int64       `json:"rows_copied,omitempty"`
+}
+
+// A Copy is one attempt to bring a table to the live phase.
+type Copy struct {
+	// Number is unique in the pipeline, and names the copy's work tables.
+	Number int64 `json:"number"`
+	// Destination is the shape that the table will have.
+	Destination *schema.Destination `json:"destination"`
+	// InPlace says that the table's rows are right as of the copy's start, so no chunk is read.
+	InPlace bool `json:"in_place,omitempty"`
+	// Defaults holds, for an InPlace copy that changes the table's shape, the value of each new
+	// column in old rows, as the target's input text, by slot. NULL has no entry.
+	Defaults map[int]string `json:"defaults,omitempty"`
+	// Collecting says that the table of collected changes exists.
+	Collecting bool `json:"collecting,omitempty"`
+}
+
+// A Step is a finished part of a copy. It commits together with its work.
+type Step struct {
+	Chunk *Chunk `json:"chunk,omitempty"`
+	Rows  int64  `json:"rows,omitempty"`
+	// Loaded says that the shadow table has all chunks, and Indexed that it has its key.
+	Loaded  bool `json:"loaded,omitempty"`
+	Indexed bool `json:"indexed,omitempty"`
+	// InPlace says that the work goes on in the table itself, which has its new shape.
+	InPlace bool `json:"in_place,omitempty"`
+	// Merged is the last batch of collected changes that the rows reflect.
+	Merged int64 `json:"merged,omitempty"`
+}
+
+// Progress is the sum of a copy's steps.
+type Progress struct {
+	Step
+	Chunks []Chunk
+}
+
+// Add takes in one more step.
+func (p *Progress) Add(s Step) {
+	if s.Chunk != nil {
+		p.Chunks = append(p.Chunks, *s.Chunk)
+	}
+	p.Rows += s.Rows
+	p.Loaded = p.Loaded || s.Loaded
+	p.Indexed = p.Indexed || s.Indexed
+	p.InPlace = p.InPlace || s.InPlace
+	p.Merged = max(p.Merged, s.Merged)
+}
+
+// A Checkpoint is everything that a pipeline needs in order to resume.
+type Checkpoint struct {
+	// Instance tells this pipeline's bookkeeping from any other's of the same name.
+	Instance string   `json:"instance"`
+	Position Position `json:"position"`
+	// Batch counts the merges so far, and numbers tables and copies too.
+	Batch int64 `json:"batch"`
+	// Databases holds the source's default collations as of Position.
+	Databases map[string]string `json:"databases,omitempty"`
+	Tables    []TableState      `json:"-"`
+}

@@ -1,0 +1,106 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/plumline/plumline/internal/schema"
+)
+
+// A partitioned table has a default partition, so no row ever waits for DDL. Rows of a new range
+// land there first, and get a partition of their own between batches.
+
+// maxPartitions bounds what stray values can do to the catalog. Further ranges stay in the default.
+const maxPartitions = 1000
+
+func isNumber(typ string) bool { return isInteger(typ) || Unbounded(typ) == "numeric" }
+
+func isMoment(typ string) bool { return typ == "date" || strings.HasPrefix(typ, "timestamp") }
+
+// declarative reports whether the server has PostgreSQL's partitions, not those of Greenplum 6.
+func (s *Server) declarative() bool { return s.Version >= 110000 }
+
+func (t Table) partitionColumn() schema.TargetColumn { return t.Columns[t.Column(t.Layout.PartitionBy)] }
+
+func (t Table) partitionName(label string) string {
+	return Qualify(t.Schema, schema.Suffixed(t.Table, "_"+label+randomSuffix()))
+}
+
+func (c *Conn) createPartitioned(t Table) {
+	by := " PARTITION BY RANGE (" + Quote(t.partitionColumn().Name) + ")"
+	if !c.declarative() {
+		c.Queuef("CREATE TABLE %s (%s)%s%s%s (DEFAULT PARTITION other)", t.Quoted(), t.definition(), c.storage(t.Layout), c.distribution(t), by)
+		return
+	}
+	c.Queuef("CREATE TABLE %s (%s)%s%s%s", t.Quoted(), t.definition(), by, c.storage(t.Layout), c.distribution(t))
+	c.Queuef("CREATE TABLE %s PARTITION OF %s DEFAULT%s", t.partitionName("other"), t.Quoted(), c.storage(t.Layout))
+}
+
+// A Range is the bounds of a partition, as the target's input text.
+type Range struct{ From, To string }
+
+// DefaultPartition returns the quoted name of the table's default partition.
+func (c *Conn) DefaultPartition(ctx context.Context, t Table) (string, error) {
+	query := "SELECT partdefid::regclass FROM pg_partitioned_table WHERE partrelid = " + t.regclass()
+	if !c.declarative() {
+		query = "SELECT parchildrelid::regclass FROM pg_partition_rule r JOIN pg_partition p ON p.oid = r.paroid WHERE parisdefault AND parrelid = " + t.regclass()
+	}
+	row, err := c.Row(ctx, query)
+	if err != nil {
+		return "", err
+	}
+	return row[0], nil
+}
+
+// Ranges returns the ranges of t's partitioning in which another table of its shape has rows, as
+// many as t has room for.
+func (c *Conn) Ranges(ctx context.Context, t Table, other string) ([]Range, error) {
+	row, err := c.Row(ctx, "SELECT count(*) FROM pg_inherits WHERE inhparent = "+t.regclass())
+	if err != nil {
+		return nil, err
+	}
+	have, _ := strconv.Atoi(row[0])
+	column, every := t.partitionColumn(), t.Layout.PartitionEvery
+	name := Quote(column.Name)
+	from, step, fits := fmt.Sprintf("date_trunc('%s', %s)", every, name), "interval '1 "+every+"'", "isfinite(low)"
+	if isNumber(column.Type) {
+		from, step = fmt.Sprintf("floor(%s::numeric / %s) * %[2]s", name, every), every
+		fits = fmt.Sprintf("abs(low) + %s < %s", every, numberLimit(column.Type))
+	}
+	rows, err := c.Query(ctx, fmt.Sprintf(`SELECT low::%s, (low + %s)::%[1]s FROM (SELECT %[3]s AS low, count(*) AS n FROM %s GROUP BY 1) r
+		WHERE %s ORDER BY n DESC LIMIT %d`, column.Type, step, from, other, fits, max(0, maxPartitions-have)))
+	ranges := make([]Range, len(rows))
+	for i, row := range rows {
+		ranges[i] = Range{row[0], row[1]}
+	}
+	return ranges, err
+}
+
+// numberLimit returns the least value that is too large for a number type.
+func numberLimit(typ string) string {
+	var precision, scale int
+	if n, _ := fmt.Sscanf(typ, "numeric(%d,%d)", &precision, &scale); n == 2 {
+		return "1e" + strconv.Itoa(precision-scale)
+	}
+	return map[string]string{"smallint": "32768", "integer": "2147483648", "bigint": "9223372036854775808"}[typ]
+}
+
+// AddPartition queues a new partition, which takes its rows from the default partition.
+func (c *Conn) AddPartition(t Table, other string, r Range) {
+	label, _, _ := strings.Cut(r.From, " ")
+	label = "p" + strings.NewReplacer("-", "_", ".", "_").Replace(label)
+	column := t.partitionColumn()
+	if !c.declarative() {
+		c.Queuef("ALTER TABLE %s SPLIT DEFAULT PARTITION START (%s::%s) END (%s::%[3]s) INTO (PARTITION %[5]s, DEFAULT PARTITION)",
+			t.Quoted(), Literal(r.From), column.Type, Literal(r.To), Quote(label))
+		return
+	}
+	name := t.partitionName(label)
+	within := fmt.Sprintf("%s >= %s AND %[1]s < %[3]s", Quote(column.Name), Literal(r.From), Literal(r.To))
+	c.Queuef("LOCK TABLE %s", t.Quoted())
+	c.Queuef("CREATE TABLE %s (LIKE %s)%s", name, other, c.storage(t.Layout))
+	c.Queuef("INSERT INTO %s SELECT * FROM %s WHERE %s; DELETE FROM %[2]s WHERE %[3]s", name, other, within)
+	c.Queuef("ALTER TABLE %s ATTACH PARTITION %s FOR VALUES FROM (%s) TO (%s)", t.Quoted(), name, Literal(r.From), Literal(r.To))
+}
