@@ -48,12 +48,12 @@ func (c *Copier) Copy(ctx context.Context, t *schema.Table, size source.Size, do
 	if err != nil {
 		return err
 	}
-	plan := &planner{key: k, size: size, readers: int64(c.readers), chunkBytes: c.chunkBytes}
-	if plan.spans, err = gaps(done, len(k.parts)); err != nil {
+	p := &planner{key: k, size: size, readers: int64(c.readers), chunkBytes: c.chunkBytes}
+	if p.spans, err = gaps(done, len(k.parts)); err != nil {
 		return fmt.Errorf("copying %s: %w", t.Name, err)
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return c.dispatch(ctx, group, plan, load) })
+	group.Go(func() error { return c.dispatch(ctx, group, p, load) })
 	if err := group.Wait(); err != nil {
 		if source.Transient(err) {
 			c.pool.drain(false) // the idle connections have probably gone the same way
@@ -65,14 +65,14 @@ func (c *Copier) Copy(ctx context.Context, t *schema.Table, size source.Size, do
 
 // dispatch starts a chunk whenever it gets a reader. It waits for one reader at a time, so that
 // concurrent copies take turns.
-func (c *Copier) dispatch(ctx context.Context, group *errgroup.Group, plan *planner, load Load) error {
+func (c *Copier) dispatch(ctx context.Context, group *errgroup.Group, p *planner, load Load) error {
 	// Each chunk reports before it gives up its reader, and the reports are taken before each start.
 	loaded := make(chan *Rows, c.readers)
-	for running := 0; running > 0 || len(plan.spans) > 0; {
-		if len(plan.spans) == 0 {
+	for running := 0; running > 0 || len(p.spans) > 0; {
+		if len(p.spans) == 0 {
 			select {
 			case rows := <-loaded:
-				plan.finished(rows)
+				p.finished(rows)
 				running--
 				continue
 			case <-ctx.Done():
@@ -84,9 +84,9 @@ func (c *Copier) dispatch(ctx context.Context, group *errgroup.Group, plan *plan
 			return err
 		}
 		for ; len(loaded) > 0; running-- {
-			plan.finished(<-loaded)
+			p.finished(<-loaded)
 		}
-		rows, err := c.nextRows(ctx, r, plan)
+		rows, err := c.nextRows(ctx, r, p)
 		if err != nil {
 			c.pool.release(r)
 			return err
@@ -104,16 +104,16 @@ func (c *Copier) dispatch(ctx context.Context, group *errgroup.Group, plan *plan
 	return nil
 }
 
-func (c *Copier) nextRows(ctx context.Context, r *reader, plan *planner) (*Rows, error) {
+func (c *Copier) nextRows(ctx context.Context, r *reader, p *planner) (*Rows, error) {
 	conn, err := r.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	chunk, err := plan.next(ctx, conn)
+	chunk, err := p.next(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
-	k := plan.key
+	k := p.key
 	rows := &Rows{
 		table: k.table, planned: chunk, connect: r.connect,
 		query: func(list string) string { return k.query(list, k.from(chunk.From), k.before(chunk.To)) },

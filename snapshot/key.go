@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,10 +65,7 @@ func (k *key) cuttable() bool {
 
 // query selects from the rows that meet all conditions, in key order where that needs no sorting.
 func (k *key) query(list string, conditions ...string) string {
-	sql := fmt.Sprintf("SELECT %s FROM %s FORCE INDEX (%s)", list, source.QuoteTable(k.table.Name), source.QuoteName(k.index.Name))
-	if conditions = slices.DeleteFunc(slices.Clone(conditions), func(c string) bool { return c == "" }); len(conditions) > 0 {
-		sql += " WHERE " + strings.Join(conditions, " AND ")
-	}
+	sql := k.selection(list, "FORCE", conditions)
 	if k.index.Prefix {
 		return sql
 	}
@@ -81,12 +79,29 @@ func (k *key) query(list string, conditions ...string) string {
 	return sql + " ORDER BY " + strings.Join(order, ", ")
 }
 
-// list selects what boundOf needs.
+// estimate asks the optimizer how many rows meet all conditions. With FORCE INDEX, MySQL 8 would
+// not trouble to look.
+func (k *key) estimate(ctx context.Context, conn *source.Conn, conditions ...string) (int64, error) {
+	return conn.Estimate(ctx, k.selection("1", "USE", conditions))
+}
+
+func (k *key) selection(list, hint string, conditions []string) string {
+	sql := fmt.Sprintf("SELECT %s FROM %s %s INDEX (%s)", list, source.QuoteTable(k.table.Name), hint, source.QuoteName(k.index.Name))
+	if conditions = slices.DeleteFunc(slices.Clone(conditions), func(c string) bool { return c == "" }); len(conditions) > 0 {
+		sql += " WHERE " + strings.Join(conditions, " AND ")
+	}
+	return sql
+}
+
+// list selects what boundOf needs. But for labels, that is the key as the codec selects it.
 func (k *key) list() string {
 	list := make([]string, len(k.parts))
 	for i, p := range k.parts {
-		if list[i] = source.QuoteName(p.Name); p.labelled() {
+		switch list[i] = source.QuoteName(p.Name); p.Kind {
+		case schema.Enum, schema.Set:
 			list[i] += " | 0"
+		case schema.UUID, schema.Inet4, schema.Inet6:
+			list[i] = "CAST(" + list[i] + " AS BINARY)"
 		}
 	}
 	return strings.Join(list, ", ")
@@ -182,8 +197,11 @@ func (p part) literal(cell source.Cell) string {
 			n = n<<8 | uint64(b)
 		}
 		return strconv.FormatUint(n, 10)
-	case schema.UUID, schema.Inet4, schema.Inet6:
-		return source.QuoteString(string(cell.Bytes))
+	case schema.UUID:
+		return fmt.Sprintf("'%x'", cell.Bytes)
+	case schema.Inet4, schema.Inet6:
+		address, _ := netip.AddrFromSlice(cell.Bytes)
+		return "'" + address.String() + "'"
 	case schema.Char, schema.VarChar, schema.Text:
 		if !wellFormed(p.Charset, cell.Bytes) {
 			return ""

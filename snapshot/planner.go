@@ -33,62 +33,75 @@ type planner struct {
 	copied source.Size
 	// density is the rows for each value of a leading integer, as of the last chunk.
 	density float64
+	// misled says that a planned chunk had to be cut, after which rows are counted, not estimated.
+	misled bool
+}
+
+// A plan is a chunk, the span that it came from, and the rows that it should hold.
+type plan struct {
+	change.Chunk
+	span *span
+	rows int64
 }
 
 // next takes a chunk off the first span.
-func (p *planner) next(ctx context.Context, conn *source.Conn) (change.Chunk, error) {
+func (p *planner) next(ctx context.Context, conn *source.Conn) (plan, error) {
 	if !p.started {
 		if err := p.key.readDirections(ctx, conn); err != nil {
-			return change.Chunk{}, err
+			return plan{}, err
 		}
 		p.started, p.density = true, 1
 	}
 	s := p.spans[0]
-	end, err := p.end(ctx, conn, s)
+	end, rows, err := p.end(ctx, conn, s)
 	if err != nil {
-		return change.Chunk{}, err
+		return plan{}, err
 	}
 	if end == nil {
 		p.spans = p.spans[1:]
 	}
-	return s.take(end), nil
+	s.left -= rows
+	return plan{s.take(end), s, rows}, nil
 }
 
 // finished learns from a loaded chunk, and takes back the part of its range that it left unread.
 func (p *planner) finished(rows *Rows) {
 	p.copied.Rows += rows.count
 	p.copied.Bytes += rows.bytes
+	rows.planned.span.left += rows.planned.rows - rows.count
 	if rows.cut != nil {
+		p.misled = p.misled || rows.planned.From != nil || rows.planned.To != nil
 		p.spans = append(p.spans, &span{from: rows.cut, to: rows.planned.To, order: rows.planned.Order})
 	}
 }
 
 // end finds where the span's next chunk should end. It is nil if the rest is one chunk.
-func (p *planner) end(ctx context.Context, conn *source.Conn, s *span) (end bound, err error) {
+func (p *planner) end(ctx context.Context, conn *source.Conn, s *span) (end bound, rows int64, err error) {
 	whole := s.from == nil && s.to == nil
 	switch {
 	case whole && p.size.Bytes <= 2*p.chunkBytes/smallestShare && p.key.cuttable():
-		return nil, nil
+		return nil, p.size.Rows, nil
 	case whole:
 		s.left = p.size.Rows
 	case !s.measured:
-		if s.left, err = conn.Estimate(ctx, p.key.query("1", p.key.from(s.from), p.key.before(s.to))); err != nil {
-			return nil, err
+		if s.left, err = p.key.estimate(ctx, conn, p.key.from(s.from), p.key.before(s.to)); err != nil {
+			return nil, 0, err
 		}
 	}
 	s.measured = true
-	rows := p.chunkRows(s)
-	s.left -= rows
-	if line, ok := numberLineOf(p.key); ok && rows > cheapWalk {
+	rows = p.chunkRows(s)
+	if line, ok := numberLineOf(p.key); ok && rows > cheapWalk && !p.misled {
 		end, found, err := p.search(ctx, conn, line, s, rows)
 		if err != nil || found {
-			return end, err
+			return end, rows, err
 		}
 	}
+	skip := rows
 	if s.from != nil {
-		rows--
+		skip-- // seek does not count the row at the start
 	}
-	return p.seek(ctx, conn, s, "", rows)
+	end, err = p.seek(ctx, conn, s, "", skip)
+	return end, rows, err
 }
 
 // chunkRows shrinks the chunks as the rows run out, so that the readers finish together.
@@ -137,7 +150,7 @@ func (p *planner) search(ctx context.Context, conn *source.Conn, line numberLine
 		return nil, false, err
 	}
 	width, err := fit(float64(rows), p.density, math.MaxUint64-start, func(width uint64) (float64, error) {
-		n, err := conn.Estimate(ctx, p.key.query("1", p.key.from(s.from), p.key.before(s.to), line.compare("<", start+width)))
+		n, err := p.key.estimate(ctx, conn, p.key.from(s.from), p.key.before(s.to), line.compare("<", start+width))
 		if len(p.key.parts) == 1 {
 			return min(float64(n), float64(width)), err
 		}

@@ -35,7 +35,7 @@ type Load func(ctx context.Context, rows *Rows) error
 // Rows is one query's result, not yet read. It is valid until its Load returns.
 type Rows struct {
 	table   *schema.Table
-	planned change.Chunk
+	planned plan
 	connect func(context.Context) (*source.Conn, error)
 	query   func(list string) string
 	// With a key, a chunk that passes maxBytes or another limit is cut short.
@@ -62,7 +62,7 @@ func ReadView(ctx context.Context, view *source.Conn, t *schema.Table, where str
 		where = " WHERE " + where
 	}
 	rows := &Rows{
-		table: t, planned: change.Chunk{Order: []int{0}},
+		table: t, planned: plan{Chunk: change.Chunk{Order: []int{0}}},
 		connect: func(context.Context) (*source.Conn, error) { return view, nil },
 		query:   func(list string) string { return "SELECT " + list + " FROM " + source.QuoteTable(t.Name) + where },
 	}
@@ -139,7 +139,7 @@ func (r *Rows) cutAt(conn *source.Conn, packet []byte) error {
 
 // Chunk returns the key range that Each read. Before Each, the range may reach further.
 func (r *Rows) Chunk() change.Chunk {
-	chunk := r.planned
+	chunk := r.planned.Chunk
 	if r.cut != nil {
 		chunk.To = r.cut
 	}

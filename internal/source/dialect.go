@@ -96,3 +96,7 @@ func (d dialect) serverID(identity string) string {
 	sum := sha256.Sum256([]byte(identity))
 	return fmt.Sprintf("mariadb-%x", sum[:8])
 }
+
+// oldTLSOnly reports whether a server that greets with this version may lack TLS 1.2 or elliptic
+// curves, as the builds of MySQL 5.7 with yaSSL do.
+func oldTLSOnly(version string) bool { return strings.HasPrefix(version, "5.7.") }

@@ -31,9 +31,13 @@ var errHandshake = errors.New("the TLS handshake failed")
 func (a Address) login(ctx context.Context, endpoint string) (stream, socket net.Conn, err error) {
 	stream, socket, err = a.tryLogin(ctx, endpoint)
 	if errors.Is(err, errHandshake) && a.tls.mode == tlsPreferred {
-		// Old builds offer TLS, but only in versions that are no longer safe to speak.
+		// The server offers TLS, but no version or cipher that both sides have.
+		first := err
 		a.tls.mode = tlsDisabled
 		stream, socket, err = a.tryLogin(ctx, endpoint)
+		if err != nil && !Transient(err) {
+			err = fmt.Errorf("%w; without TLS: %w", first, err)
+		}
 	}
 	if err != nil {
 		if ctx.Err() != nil {
@@ -82,11 +86,11 @@ func (a Address) dial(ctx context.Context, endpoint string) (net.Conn, error) {
 
 func (a Address) authenticate(ctx context.Context, socket net.Conn, endpoint string) (net.Conn, error) {
 	w := &wire{Conn: socket, in: bufio.NewReaderSize(socket, 64<<10)}
-	offersTLS, err := w.peekGreeting()
+	hello, err := w.peekGreeting()
 	if err != nil {
 		return nil, a.explainRefusal(err)
 	}
-	config, err := a.chooseTLS(endpoint, offersTLS)
+	config, err := a.chooseTLS(endpoint, hello)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +105,7 @@ func (a Address) authenticate(ctx context.Context, socket net.Conn, endpoint str
 		c.BufferSize = 4 << 10
 		c.SetTLSConfig(config)
 		c.SetAttributes(map[string]string{"program_name": "plumline"})
-		return c.SetCollation("utf8mb4_general_ci")
+		return errors.Join(c.SetCapability(mysql.CLIENT_MULTI_RESULTS), c.SetCollation("utf8mb4_general_ci"))
 	})
 	if err != nil {
 		return nil, a.explainLogin(err, w, config != nil)
@@ -111,18 +115,18 @@ func (a Address) authenticate(ctx context.Context, socket net.Conn, endpoint str
 }
 
 // chooseTLS returns nil for a connection without TLS.
-func (a Address) chooseTLS(endpoint string, offered bool) (*tls.Config, error) {
+func (a Address) chooseTLS(endpoint string, hello greeting) (*tls.Config, error) {
 	switch {
-	case a.tls.mode == tlsDisabled, a.tls.mode == tlsPreferred && (!offered || a.socket != "" && a.tls.cert == ""):
+	case a.tls.mode == tlsDisabled, a.tls.mode == tlsPreferred && (!hello.offersTLS || a.socket != "" && a.tls.cert == ""):
 		return nil, nil
-	case !offered:
+	case !hello.offersTLS:
 		return nil, fmt.Errorf("the server offers no TLS, which ssl-mode=%s needs; set its ssl_cert and ssl_key, or use ssl-mode=preferred", a.tls.mode)
 	}
 	host, _, err := net.SplitHostPort(endpoint)
 	if err != nil {
 		host = "localhost"
 	}
-	return a.tls.config(host)
+	return a.tls.config(host, oldTLSOnly(hello.version))
 }
 
 func (a Address) explainLogin(err error, w *wire, encrypted bool) error {
@@ -199,30 +203,34 @@ func (w *wire) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// peekGreeting reports whether the server offers TLS.
-func (w *wire) peekGreeting() (bool, error) {
+type greeting struct {
+	version   string
+	offersTLS bool
+}
+
+func (w *wire) peekGreeting() (greeting, error) {
 	const advice = "check that this is the port of a MySQL or MariaDB server, usually 3306"
 	start, err := w.in.Peek(headerSize + 1)
 	if err != nil {
-		return false, linkErrorf("no greeting came (%w); %s", bare(err), advice)
+		return greeting{}, linkErrorf("no greeting came (%w); %s", bare(err), advice)
 	}
 	foreign := errors.New("the answer is in another protocol; " + advice)
 	size, kind := payloadSize(start), start[headerSize]
 	if size == 0 || size > 1024 || kind != protocolVersion && kind != mysql.ERR_HEADER {
-		return false, foreign
+		return greeting{}, foreign
 	}
 	packet, err := w.in.Peek(headerSize + size)
 	if err != nil {
-		return false, linkErrorf("the connection broke during login: %w", bare(err))
+		return greeting{}, linkErrorf("the connection broke during login: %w", bare(err))
 	}
 	if kind == mysql.ERR_HEADER {
-		return false, serverError(packet[headerSize:])
+		return greeting{}, serverError(packet[headerSize:])
 	}
 	// After the version come a connection id, eight bytes of salt, a filler and the capabilities.
 	const capabilities = 4 + 8 + 1
-	_, rest, _ := bytes.Cut(packet[headerSize:], []byte{0})
+	version, rest, _ := bytes.Cut(packet[headerSize+1:], []byte{0})
 	if len(rest) < capabilities+2 {
-		return false, foreign
+		return greeting{}, foreign
 	}
-	return uint32(binary.LittleEndian.Uint16(rest[capabilities:]))&mysql.CLIENT_SSL != 0, nil
+	return greeting{string(version), uint32(binary.LittleEndian.Uint16(rest[capabilities:]))&mysql.CLIENT_SSL != 0}, nil
 }

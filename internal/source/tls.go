@@ -51,16 +51,22 @@ func (o *tlsOptions) normalize() error {
 }
 
 // config reads the files anew each time, so that a renewed certificate needs no restart.
-func (o tlsOptions) config(host string) (*tls.Config, error) {
+func (o tlsOptions) config(host string, allowOld bool) (*tls.Config, error) {
 	config := &tls.Config{
 		ServerName:         host,
 		MinVersion:         tls.VersionTLS12,
 		InsecureSkipVerify: o.mode != tlsVerifyIdentity, //nolint:gosec // the user's ssl-mode decides
-		// Many MySQL 5.7 builds have no elliptic curves. Go uses these only as a last resort.
-		CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384},
 	}
-	for _, suite := range tls.CipherSuites() {
-		config.CipherSuites = append(config.CipherSuites, suite.ID)
+	if allowOld {
+		// The handshake still settles on the best that both sides have.
+		config.MinVersion = tls.VersionTLS11
+		config.CipherSuites = []uint16{
+			tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384,
+			tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA,
+		}
+		for _, suite := range tls.CipherSuites() {
+			config.CipherSuites = append(config.CipherSuites, suite.ID)
+		}
 	}
 	if o.ca != "" {
 		pem, err := os.ReadFile(o.ca)
