@@ -1,0 +1,8 @@
+-- Foreign key cascades. Expected: c31c holds only (20,3).
+-- @replayed
+CREATE TABLE c31p (id INT PRIMARY KEY);
+CREATE TABLE c31c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES c31p(id) ON DELETE CASCADE ON UPDATE CASCADE);
+INSERT INTO c31p VALUES (1),(2); INSERT INTO c31c VALUES (10,1),(20,2);
+-- @cut
+DELETE FROM c31p WHERE id=1; UPDATE c31p SET id=3 WHERE id=2;
+-- @expect SELECT id, p FROM c31c => 20|3
