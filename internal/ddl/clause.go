@@ -221,7 +221,7 @@ func (r *run) columnOptions(cl *clause, options []*ast.ColumnOption, symbol stri
 		case ast.ColumnOptionAutoIncrement:
 			spec.AutoIncrement, spec.null, spec.notNull = true, false, true
 		case ast.ColumnOptionPrimaryKey:
-			primary = true
+			primary, spec.notNull = true, true
 		case ast.ColumnOptionUniqKey:
 			spec.unique = true
 		case ast.ColumnOptionReference:

@@ -112,7 +112,8 @@ func (r *run) columnType(c *cursor, spec *columnSpec) error {
 			continue
 		}
 		n, err := strconv.ParseInt(l.text, 10, 64)
-		if err != nil {
+		// Servers differ on TEXT(0), and no scale is as large as 64.
+		if err != nil || n < 0 || n == 0 && isLarge(spec.Kind) || len(numbers) > 0 && n >= 64 {
 			return errType
 		}
 		numbers = append(numbers, n)

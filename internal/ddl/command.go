@@ -21,6 +21,7 @@ const (
 	verbCreateTemporary
 	verbDropTemporary
 	verbCreateTrigger
+	verbDropTrigger
 	verbCreateDatabase
 	verbAlterDatabase
 	verbDropDatabase
@@ -44,7 +45,7 @@ var (
 		"RESET", "PURGE", "USE", "LOCK", "UNLOCK",
 	}
 	harmlessObjects = []string{
-		"USER", "ROLE", "VIEW", "PROCEDURE", "FUNCTION", "AGGREGATE", "PACKAGE", "LIBRARY", "TRIGGER", "EVENT", "SEQUENCE",
+		"USER", "ROLE", "VIEW", "PROCEDURE", "FUNCTION", "AGGREGATE", "PACKAGE", "LIBRARY", "EVENT", "SEQUENCE",
 		"SERVER", "TABLESPACE", "UNDO", "LOGFILE", "RESOURCE", "INSTANCE", "JSON", "MASKING",
 	}
 	rowVerbs = []string{"INSERT", "UPDATE", "DELETE", "REPLACE", "LOAD", "SELECT", "DO", "CALL", "WITH"}
@@ -236,6 +237,9 @@ func (r *run) dropHead(c *cursor) command {
 	case c.takeAny("DATABASE", "SCHEMA"):
 		c.take("IF", "EXISTS")
 		cmd.verb, cmd.database = verbDropDatabase, r.databaseName(c.next().text)
+	case c.take("TRIGGER"):
+		c.take("IF", "EXISTS")
+		cmd.verb, cmd.names = verbDropTrigger, []schema.Name{r.tableName(c)}
 	case c.at("INDEX"):
 		on := c.cut(c.find("ON"))
 		on.next()

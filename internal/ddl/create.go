@@ -13,15 +13,16 @@ var errModel = errors.New("the table that it is like has no known definition")
 func (r *run) createTable(cmd command) {
 	n := cmd.names[0]
 	filled := fillsFromQuery(cmd.body)
+	const unlogged = "CREATE TABLE ... SELECT was logged as a statement, not as rows"
 	if filled {
-		defer r.unbounded(cmd.body, "CREATE TABLE ... SELECT was logged as a statement, not as rows")
+		defer r.unbounded(cmd.body, unlogged)
 	}
 	if !r.tracks(n) || cmd.conditional && r.tables[n] != nil && !r.vacated(n) {
 		return
 	}
 	if filled {
 		r.drop(n)
-		r.recopy(n, nil, "CREATE TABLE ... SELECT was logged as a statement, not as rows")
+		r.recopy(n, nil, unlogged)
 		return
 	}
 	made, sentry, err := r.newTable(n, cmd.body)
@@ -63,6 +64,12 @@ func (r *run) newTable(n schema.Name, body cursor) (made entry, sentry bool, err
 	partitions := body.cut(body.find("PARTITION", "BY"))
 	if err = d.options.read(body); err != nil {
 		return made, false, err
+	}
+	if at := slices.IndexFunc(partitions, func(t token) bool { return t.is("ENGINE") }); at >= 0 && d.options.engine == "" {
+		engine := partitions[at+1:] // the partitions may name it in the table's place
+		if err = d.options.takeEngine(&engine); err != nil {
+			return made, false, err
+		}
 	}
 	if made.table, err = d.build(); err != nil {
 		return made, false, err

@@ -11,8 +11,8 @@
 //
 // Definitions differ from those read from information_schema only in these ways:
 //   - Expressions, partition bounds and floating-point defaults are in no fixed spelling.
-//   - A default that the server stores in a doubtful way is Unknown, and a literal in parentheses is
-//     a Constant.
+//   - A default that the server stores in a doubtful way is Unknown, and a literal in parentheses
+//     counts as that literal.
 //   - Indexes that are not unique are in no fixed order. No catalog shows which of them the server
 //     made for a foreign key, so for a table that was read from one, their names decide.
 //   - A table created without ENGINE is taken for InnoDB, since the binlog does not say.

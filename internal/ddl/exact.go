@@ -63,7 +63,7 @@ func inexactAddition(c *schema.Column) string {
 		return "is new and numbered by the source"
 	case c.Default.Kind == schema.Unknown:
 		return "is new, and its default is not a known constant"
-	case !c.Nullable && c.Default.Kind == schema.Implicit && (c.Kind == schema.Geometry || c.Kind == schema.Vector || c.Kind == schema.JSON):
+	case !c.Nullable && c.Default.Kind == schema.Implicit && (c.Kind == schema.Geometry || c.Kind == schema.Vector):
 		return "is new and NOT NULL, and its type has no empty value"
 	}
 	return ""

@@ -31,6 +31,8 @@ func (r *run) execute(cmd command) {
 		r.noteTemporary(cmd)
 	case verbCreateTrigger:
 		r.confirmByTrigger(cmd.body)
+	case verbDropTrigger:
+		r.abandonByTrigger(cmd.names[0])
 	case verbCreateDatabase, verbAlterDatabase:
 		r.defineDatabase(cmd)
 	case verbDropDatabase:
@@ -108,7 +110,10 @@ func (r *run) drop(n schema.Name) {
 	}
 	r.announce(change.Schema{Op: change.Drop, Name: n})
 	r.disturb(n)
-	if e.migration != nil && e.migration.Vacated {
-		r.drop(e.migration.Of)
+	switch m := e.migration; {
+	case m != nil && m.Vacated:
+		r.drop(m.Of)
+	case m != nil && ghostName(n.Table, m.Of.Table, "ghc"): // gh-ost has ended, so its shadow falls behind
+		r.disturb(m.Of)
 	}
 }

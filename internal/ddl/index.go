@@ -25,6 +25,7 @@ type draftIndex struct {
 	stem  string // what the server names it after, if it has no name
 	hash  bool   // USING HASH
 	added bool
+	rank  int
 }
 
 func (d *draft) buildIndexes() error {
@@ -52,10 +53,12 @@ func (d *draft) buildIndexes() error {
 		if err := d.settleHashed(index); err != nil {
 			return err
 		}
+		// An index that precedes the primary key is ranked before that makes its columns NOT NULL.
+		index.rank = d.rank(index)
 	}
 	// MariaDB sorts the indexes only when it adds one.
 	if !d.server.MariaDB || slices.ContainsFunc(d.indexes, func(x draftIndex) bool { return x.added }) {
-		slices.SortStableFunc(d.indexes, func(a, b draftIndex) int { return cmp.Compare(d.rank(&a), d.rank(&b)) })
+		slices.SortStableFunc(d.indexes, func(a, b draftIndex) int { return cmp.Compare(a.rank, b.rank) })
 	}
 	d.table.Indexes = nil
 	for _, index := range d.indexes {

@@ -1,7 +1,9 @@
 package ddl
 
 import (
+	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -142,6 +144,26 @@ func (r *run) confirmByTrigger(c cursor) {
 			r.setMigration(n, &m)
 		}
 		return
+	}
+}
+
+const longestTriggerStem = 60
+
+var notInTriggerName = regexp.MustCompile(`\W`)
+
+// abandonByTrigger notes that a shadow falls behind once a trigger that feeds it is dropped.
+func (r *run) abandonByTrigger(trigger schema.Name) {
+	stem := trigger.Table[:max(strings.LastIndexByte(trigger.Table, '_'), 0)]
+	if !strings.HasPrefix(stem, "pt_osc_") {
+		return
+	}
+	for _, of := range slices.SortedFunc(maps.Keys(r.workTables), schema.Name.Compare) {
+		// A name that the tool cut or mangled is taken to match.
+		name := "pt_osc_" + of.Database + "_" + of.Table
+		matches := notInTriggerName.ReplaceAllString(name, "_") == stem || len(stem) == longestTriggerStem || !isASCII(name)
+		if n := r.shadowOf(of, ptShadow); n != nil && of.Database == trigger.Database && matches && !r.vacated(of) {
+			r.setMigration(*n, &schema.Migration{Of: of})
+		}
 	}
 }
 

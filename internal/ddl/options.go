@@ -34,6 +34,18 @@ var (
 	}
 )
 
+func (o *tableOptions) takeEngine(c *cursor) error {
+	c.take("=")
+	o.engine = strings.ToLower(c.next().text)
+	if alias, ok := engineAliases[o.engine]; ok {
+		o.engine = alias
+	}
+	if !slices.Contains(plainEngines, o.engine) {
+		return errEngine
+	}
+	return nil
+}
+
 func (o *tableOptions) read(c cursor) error {
 	for !c.done() {
 		switch {
@@ -48,13 +60,8 @@ func (o *tableOptions) read(c cursor) error {
 		case c.take("DISCARD", "TABLESPACE"), c.take("IMPORT", "TABLESPACE"):
 			o.tablespace = true
 		case c.take("ENGINE"), c.take("STORAGE", "ENGINE"):
-			c.take("=")
-			o.engine = strings.ToLower(c.next().text)
-			if alias, ok := engineAliases[o.engine]; ok {
-				o.engine = alias
-			}
-			if !slices.Contains(plainEngines, o.engine) {
-				return errEngine
+			if err := o.takeEngine(&c); err != nil {
+				return err
 			}
 		case c.take("COMMENT"):
 			c.take("=")

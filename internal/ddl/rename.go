@@ -36,10 +36,15 @@ type renaming struct {
 	renames  []change.Renamed
 	arrivals []change.Schema
 	details  map[schema.Name]map[string]indexDetail
+	// unknownLeftovers have no definition to carry their Migration until they are observed.
+	unknownLeftovers map[schema.Name]schema.Name
 }
 
 func (r *run) renameTables(pairs []schema.Name) {
-	m := renaming{run: r, moves: netMoves(pairs), details: map[schema.Name]map[string]indexDetail{}}
+	m := renaming{
+		run: r, moves: netMoves(pairs),
+		details: map[schema.Name]map[string]indexDetail{}, unknownLeftovers: map[schema.Name]schema.Name{},
+	}
 	sources := slices.SortedFunc(maps.Keys(m.moves), schema.Name.Compare)
 	var children []schema.Name
 	for _, from := range sources {
@@ -116,10 +121,10 @@ func (m *renaming) leave(of, to schema.Name, t *schema.Table) {
 	case !m.inScope(to):
 	case !isLeftover(to, of):
 		m.arrive(change.Recopy, to, t, "it holds the rows of "+of.String()+" from before an online schema change")
+	case t == nil:
+		m.arrive(change.Recopy, to, nil, "it was left behind by an online schema change")
+		m.unknownLeftovers[to] = of
 	default:
-		if t == nil { // a work table's rows are never read, so it needs no columns
-			t = &schema.Table{Name: to, Unsupported: "it was left behind by an online schema change"}
-		}
 		t.Migration = &schema.Migration{Of: of, Confirmed: true}
 		m.arrive(change.Observe, to, t, "")
 	}
@@ -151,6 +156,9 @@ func (m *renaming) commit() {
 	}
 	for _, step := range m.arrivals {
 		m.announce(step)
+	}
+	for n, of := range m.unknownLeftovers {
+		m.tables[n].migration = &schema.Migration{Of: of, Confirmed: true}
 	}
 	for n, details := range m.details {
 		if e := m.tables[n]; e != nil && e.table != nil {

@@ -1,0 +1,44 @@
+-- Indexes, and the key that they give.
+CREATE TABLE t (n INT UNIQUE, a INT NOT NULL, b INT NOT NULL, s VARCHAR(9) NOT NULL, x TEXT, KEY (a), INDEX USING BTREE (a, b DESC), UNIQUE (s(3)), CONSTRAINT c UNIQUE (a, b), KEY w (s(9)) COMMENT 'whole', FULLTEXT (x)) => Create
+INSERT INTO t VALUES (1, 1, 1, 'a', 'x'), (2, 2, 2, 'b', 'y')
+CREATE UNIQUE INDEX u USING BTREE ON t (b) ALGORITHM = INPLACE => Alter
+CREATE INDEX p ON t (x(5)) => Alter
+ALTER TABLE t RENAME INDEX c TO d, DROP KEY a, ADD INDEX (a) => Alter
+DROP INDEX p ON t => Alter
+ALTER TABLE t ADD PRIMARY KEY (a, b) => Alter
+ALTER TABLE t DROP PRIMARY KEY, ADD CONSTRAINT ignored PRIMARY KEY (n) => Recopy
+ALTER TABLE t DROP INDEX d, DROP a => Alter
+DROP INDEX `PRIMARY` ON t => Recopy
+[8.0.19 mariadb] ALTER TABLE t DROP CONSTRAINT s, ADD CONSTRAINT k CHECK (b > 0) => Alter
+[8.0.19 mariadb] ALTER TABLE t DROP CONSTRAINT k => Alter
+[8.0.13] ALTER TABLE t ADD KEY ((b + 1)), ADD UNIQUE ((b * 2), n), ALTER INDEX w INVISIBLE => Alter
+[mariadb] ALTER TABLE t ADD UNIQUE h (x), ADD KEY IF NOT EXISTS w (b), DROP KEY IF EXISTS nothing, ALTER INDEX w IGNORED => Alter
+[mariadb] CREATE OR REPLACE INDEX w ON t (b, s) NOWAIT => Alter
+[mariadb] ALTER IGNORE TABLE t ADD UNIQUE (s) => Recopy
+[mariadb] CREATE TABLE h (a VARCHAR(768), b VARCHAR(769), c INT, UNIQUE (a), UNIQUE (b), UNIQUE (c) USING HASH) => Create
+[mariadb] ALTER TABLE h ADD d INT => Alter
+[mariadb] ALTER TABLE h MODIFY a VARCHAR(800) => Alter
+CREATE TABLE k (a INT, b INT, UNIQUE (a), UNIQUE (b)) => Create
+ALTER TABLE k MODIFY b INT NOT NULL => Recopy
+[mysql] ALTER TABLE k MODIFY a INT NOT NULL => Alter
+[mariadb] ALTER TABLE k MODIFY a INT NOT NULL => Recopy
+[8.0.30] SET sql_generate_invisible_primary_key = ON
+[8.0.30] CREATE TABLE g (a INT) => Create
+[8.0.30] SET sql_generate_invisible_primary_key = OFF
+-- Foreign keys.
+CREATE TABLE p (id INT PRIMARY KEY, u INT UNIQUE) => Create
+CREATE TABLE c (id INT PRIMARY KEY, a INT, b INT, d INT, e INT, FOREIGN KEY (a) REFERENCES p (ID) ON DELETE CASCADE, CONSTRAINT named FOREIGN KEY (b) REFERENCES THIS.p (u) ON UPDATE SET NULL ON DELETE NO ACTION, FOREIGN KEY idx (d) REFERENCES c (id) ON UPDATE CASCADE, FOREIGN KEY (id) REFERENCES p (id)) => Create
+ALTER TABLE c ADD FOREIGN KEY (e) REFERENCES p (id) ON DELETE SET NULL => Alter
+ALTER TABLE c ADD KEY wider (e, a) => Alter
+ALTER TABLE c DROP FOREIGN KEY c_ibfk_1 => Alter
+ALTER TABLE c ADD FOREIGN KEY (a) REFERENCES p (id) => Alter
+ALTER TABLE c ADD f INT, ADD FOREIGN KEY other (f) REFERENCES p (id) => Alter
+ALTER TABLE c DROP FOREIGN KEY named, DROP INDEX named => Alter
+ALTER TABLE c CHANGE id cid INT, CHANGE e ee INT => Alter
+ALTER TABLE p CHANGE id pid INT => Alter Alter
+RENAME TABLE p TO q => Rename Alter
+RENAME TABLE c TO d, q TO p => Rename
+CREATE TABLE i (a INT REFERENCES p (pid) ON DELETE CASCADE, b INT) => Create
+[9.0] CREATE TABLE j (a INT REFERENCES p ON DELETE CASCADE) => Create
+CREATE TABLE m (a INT, FOREIGN KEY (a) REFERENCES p (pid) ON DELETE CASCADE) ENGINE MyISAM => Create
+CREATE TABLE l LIKE d => Create
