@@ -93,6 +93,30 @@ func SourceBuilds() ([]Build, error) { return sourceBuilds() }
 // By default they are PostgreSQL and, where the environment has one, Greenplum.
 func TargetBuilds() ([]Build, error) { return targetBuilds() }
 
+// AnySource is for a program that needs just one source. Unless PLUMLINE_TEST_SOURCES says otherwise,
+// it fetches nothing while either kind is installed.
+func AnySource() (Build, error) {
+	if os.Getenv("PLUMLINE_TEST_SOURCES") != "" {
+		builds, err := SourceBuilds()
+		if err != nil {
+			return Build{}, err
+		}
+		return builds[0], nil
+	}
+	if b, err := firstBuild(installedServers(FlavorMySQL), "", "", "PATH"); err == nil {
+		return b, nil
+	}
+	b, debianErr := FindBuild("mariadb")
+	if debianErr == nil {
+		return b, nil
+	}
+	b, err := FindBuild("mysql")
+	if err != nil {
+		return b, errors.Join(debianErr, err)
+	}
+	return b, nil
+}
+
 var (
 	sourceBuilds = sync.OnceValues(func() ([]Build, error) {
 		return chooseBuilds("PLUMLINE_TEST_SOURCES", "mysql", "mariadb")

@@ -71,6 +71,9 @@ func (r *run) command() command {
 // tokens splits the statement and converts its names to UTF-8.
 func (r *run) tokens() cursor {
 	r.stmt.ClientCharset = spellCharset(r.stmt.ClientCharset)
+	if r.doubtfulText = perhapsRewritten(r.stmt.SQL, r.stmt.ClientCharset); r.doubtfulText {
+		r.stmt.ClientCharset = "utf8mb4"
+	}
 	tokens := lex(r.stmt.SQL, r.stmt.SQLMode, r.stmt.ClientCharset, &r.server)
 	for i, t := range tokens {
 		if t.isName() && r.stmt.ClientCharset != "binary" {

@@ -45,6 +45,9 @@ func fillsFromQuery(body cursor) bool {
 }
 
 func (r *run) newTable(n schema.Name, body cursor) (made entry, sentry bool, err error) {
+	if r.doubtfulText && body.find("START", "TRANSACTION") < 0 { // only the server ends a statement so
+		return made, false, errDoubt
+	}
 	list := body.group()
 	if list == nil {
 		list = body

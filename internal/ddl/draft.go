@@ -212,13 +212,13 @@ func (d *draft) placeColumns() error {
 	for i := range d.clauses {
 		cl := &d.clauses[i]
 		c := draftColumn{from: -1, clause: cl}
-		switch {
-		case cl.op == ast.AlterTableAddColumns:
+		switch cl.op {
+		case ast.AlterTableAddColumns:
 			var err error
 			if c.Column, err = d.define(cl.column); err != nil {
 				return err
 			}
-		case cl.op == ast.AlterTableChangeColumn:
+		case ast.AlterTableChangeColumn:
 			at := slices.IndexFunc(d.columns, func(c draftColumn) bool { return c.clause == cl })
 			if at < 0 {
 				return errDoubt

@@ -251,7 +251,7 @@ func (d *draft) dropNeedlessIndexes() {
 		for j := range i {
 			later, earlier := &d.indexes[i], &d.indexes[j]
 			switch {
-			case gone[i] || gone[j] || !later.added && !earlier.added:
+			case gone[i] || gone[j]:
 			case earlier.implied && serves(later, earlier):
 				gone[j] = true
 			case later.implied && serves(earlier, later):

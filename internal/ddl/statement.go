@@ -69,6 +69,8 @@ type run struct {
 	stmt   Statement
 	effect Effect
 	err    error // the first from a callback
+	// doubtfulText says that the statement is read as UTF-8 on the evidence of its looks alone.
+	doubtfulText bool
 }
 
 func (r *run) mode(bits uint64) bool { return r.stmt.SQLMode&bits != 0 }

@@ -23,6 +23,10 @@ SET sql_mode = 'ANSI_QUOTES,REAL_AS_FLOAT,NO_BACKSLASH_ESCAPES'
 CREATE TABLE "q""x" ("a b" REAL, e ENUM('a\', 'b') DEFAULT 'a\', v VARCHAR(20000), w VARBINARY(70000), x TEXT NOT NULL) => Create
 SET sql_mode = DEFAULT, NAMES latin1
 CREATE TABLE r<E9> (c<E9> ENUM('<80>') DEFAULT '<80>') => Create
+[8.0.21] CREATE TABLE z<E9> SELECT 1 AS c<E9> => Create
+[8.0.21] DROP TABLE z<E9> => Drop
+[mariadb] CREATE TABLE z<E9> SELECT 1 AS c<E9> => Recopy?
+DROP TABLE r<E9> => Drop
 SET NAMES sjis
 CREATE TABLE s (`<83><60>` ENUM('<95><5C>', 'b') DEFAULT '<95><5C>', <95><5C> INT) => Create
 SET NAMES gbk

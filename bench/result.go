@@ -1,0 +1,34 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+)
+
+// result is one line of the table: the same work, done by plumline and by a baseline.
+type result struct {
+	name, target string
+	count        int
+	unit         string // of count
+	usage
+	baselineName string
+	baseline     time.Duration
+}
+
+func printResults(w io.Writer, results []result) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "measurement\ttarget\tplumline\trate\tbaseline\ttimes as fast\tpeak RSS\tCPU time\tCPU share")
+	for _, r := range results {
+		share := "unknown"
+		if r.machineCPU > 0 {
+			share = fmt.Sprintf("%.0f%%", 100*r.cpu.Seconds()/r.machineCPU.Seconds())
+		}
+		fmt.Fprintf(table, "%s\t%s\t%.2f s\t%.0f %s/s\t%.2f s (%s)\t%.2f\t%d MiB\t%.2f s\t%s\n",
+			r.name, r.target, r.wall.Seconds(), float64(r.count)/r.wall.Seconds(), r.unit, r.baseline.Seconds(), r.baselineName,
+			r.baseline.Seconds()/r.wall.Seconds(), r.peakRSS>>20, r.cpu.Seconds(), share)
+	}
+	fmt.Fprintln(table, "Each target equalled its source. CPU share is plumline's part of all CPU time used on the machine.")
+	return table.Flush()
+}
