@@ -31,6 +31,7 @@
 //	PLUMLINE_TEST_TARGETS        postgres, postgres12, postgres18 and so on, greenplum, or install prefixes
 //	GPHOME                       a Greenplum 6 installation, to start a cluster from
 //	PLUMLINE_TEST_GREENPLUM_URL  a superuser's URL of a running cluster, to use instead
+//	PLUMLINE_TEST_LOADER         copy, to deny the accounts on Greenplum the right to gpfdist
 //	PLUMLINE_TEST_CACHE          where fetched servers and initialised data folders are kept
 //
 // Servers listen on loopback, live in one scratch folder, and go with the process, also when it is killed.

@@ -3,6 +3,7 @@ package dbtest
 import (
 	"fmt"
 	"net/url"
+	"os"
 	"os/exec"
 	"testing"
 )
@@ -12,7 +13,7 @@ import (
 type Target struct {
 	Server   *Postgres
 	Name     string // of the database
-	User     string // has CREATE on the database, and beyond that only what PUBLIC has
+	User     string // has CREATE on the database, gpfdist if AllowsGpfdist, and beyond that only what PUBLIC has
 	Password string
 	URL      string // logs in as User
 	AdminURL string
@@ -33,9 +34,28 @@ func (s *Postgres) CreateTarget(name string) (*Target, error) {
 	dst.URL = u.String()
 	dst.process = s.Coordinator.Process
 	dst.dial = func() (conn, error) { return dst.Connect() }
+	rights, err := s.loaderRights()
+	if err != nil {
+		return nil, err
+	}
 	return dst, runPostgres(s.AdminURL,
 		fmt.Sprintf(`CREATE DATABASE "%s" TEMPLATE template0 ENCODING 'UTF8'`, name),
-		fmt.Sprintf(`CREATE ROLE %[2]s LOGIN PASSWORD '%[3]s'; GRANT CREATE ON DATABASE "%[1]s" TO %[2]s`, name, dst.User, dst.Password))
+		fmt.Sprintf(`CREATE ROLE %[2]s LOGIN PASSWORD '%[3]s'%[4]s; GRANT CREATE ON DATABASE "%[1]s" TO %[2]s`, name, dst.User, dst.Password, rights))
+}
+
+// AllowsGpfdist reports whether the accounts of the server's targets may create external tables.
+func (s *Postgres) AllowsGpfdist() bool {
+	return s.IsGreenplum() && os.Getenv("PLUMLINE_TEST_LOADER") != "copy"
+}
+
+func (s *Postgres) loaderRights() (string, error) {
+	if loader := os.Getenv("PLUMLINE_TEST_LOADER"); loader != "" && loader != "copy" && loader != "gpfdist" {
+		return "", fmt.Errorf("PLUMLINE_TEST_LOADER is %q; use gpfdist or copy", loader)
+	}
+	if !s.AllowsGpfdist() {
+		return "", nil
+	}
+	return " CREATEEXTTABLE (type = 'readable', protocol = 'gpfdist')", nil
 }
 
 // NewTarget makes a database that lasts as long as the test.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/plumline/plumline/internal/gpfdist"
 )
 
 // Conn is a connection that sends statements without waiting for their answers, so that a whole
@@ -26,6 +28,9 @@ type Conn struct {
 	plan       Plan
 	stages     map[string]*Stage
 	stageUses  int64
+	// externals holds the names of external tables by definition. All read the streams of token.
+	externals map[string]string
+	token     gpfdist.Token
 }
 
 // An answer says what to do with the results of one statement.
@@ -242,6 +247,7 @@ func (c *Conn) Rollback(ctx context.Context) error {
 	}
 	c.inTx, c.blame, c.plan = false, 0, unknownPlan
 	clear(c.stages)
+	clear(c.externals)
 	c.Queue("ROLLBACK")
 	return c.Exec(ctx, "DISCARD TEMP")
 }

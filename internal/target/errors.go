@@ -14,6 +14,7 @@ import (
 var (
 	errLost        = errors.New("connection lost")
 	errUnreachable = errors.New("cannot connect")
+	errMiscounted  = errors.New("rows went astray")
 	// ErrFenced says that another daemon has taken the pipeline over.
 	ErrFenced = errors.New("another daemon has taken over the pipeline")
 	// ErrMisfit says that a value would change if it were stored in an adopted table's column.
@@ -59,7 +60,8 @@ const (
 func Classify(err error) Class {
 	var pg *pgconn.PgError
 	switch {
-	case errors.Is(err, errLost), errors.Is(err, errUnreachable), errors.Is(err, errStandby), errors.Is(err, ErrFenced):
+	case errors.Is(err, errLost), errors.Is(err, errUnreachable), errors.Is(err, errStandby), errors.Is(err, ErrFenced),
+		errors.Is(err, errMiscounted):
 		return Transient
 	case errors.Is(err, ErrMisfit):
 		return Rejected

@@ -12,6 +12,7 @@ const Format = 1
 // ledgerTables lists the bookkeeping tables. A transaction that writes to several of them does so
 // last, and in this order, since on Greenplum an UPDATE or DELETE locks the whole table.
 var ledgerTables = []struct{ name, columns, spread string }{
+	{"requests", "pipeline text NOT NULL, id uuid NOT NULL, source_table text NOT NULL", "pipeline"},
 	{"altered_values", `pipeline text NOT NULL, table_id bigint NOT NULL, source_table text NOT NULL,
 		source_column text NOT NULL, row_key text, original bytea NOT NULL, reason text NOT NULL,
 		seen_at timestamptz NOT NULL DEFAULT now(), digest uuid NOT NULL`, "digest"},

@@ -13,7 +13,7 @@ func (c *Conn) Attempt(ctx context.Context, work func() error) error {
 	if err := c.Exec(ctx, "SAVEPOINT attempt"); err != nil {
 		return err
 	}
-	stages, plan := maps.Clone(c.stages), c.plan
+	stages, externals, plan := maps.Clone(c.stages), maps.Clone(c.externals), c.plan
 	err := work()
 	if err == nil {
 		if err = c.Sync(ctx); err == nil {
@@ -28,7 +28,7 @@ func (c *Conn) Attempt(ctx context.Context, work func() error) error {
 	if drained := c.Sync(ctx); drained != nil && !errors.As(drained, &failed) {
 		return drained
 	}
-	c.stages, c.plan = stages, plan
+	c.stages, c.externals, c.plan = stages, externals, plan
 	if undo := c.Exec(ctx, "ROLLBACK TO attempt; RELEASE attempt"); undo != nil {
 		return undo
 	}

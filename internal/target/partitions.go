@@ -22,7 +22,9 @@ func isMoment(typ string) bool { return typ == "date" || strings.HasPrefix(typ, 
 // declarative reports whether the server has PostgreSQL's partitions, not those of Greenplum 6.
 func (s *Server) declarative() bool { return s.Version >= 110000 }
 
-func (t Table) partitionColumn() schema.TargetColumn { return t.Columns[t.Column(t.Layout.PartitionBy)] }
+func (t Table) partitionColumn() schema.TargetColumn {
+	return t.Columns[t.Column(t.Layout.PartitionBy)]
+}
 
 func (t Table) partitionName(label string) string {
 	return Qualify(t.Schema, schema.Suffixed(t.Table, "_"+label+randomSuffix()))

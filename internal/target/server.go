@@ -9,9 +9,12 @@ import (
 	"maps"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/plumline/plumline/internal/gpfdist"
 )
 
 // Address says how to reach a target.
@@ -47,11 +50,13 @@ type Server struct {
 	Version int
 
 	application string
+	// feed is set while a Loader has chosen gpfdist.
+	feed *atomic.Pointer[gpfdist.Server]
 }
 
 // Open connects once, to learn what the server is. Its connections carry the application name.
 func Open(ctx context.Context, a Address, application string) (*Server, error) {
-	s := &Server{Address: a, application: application}
+	s := &Server{Address: a, application: application, feed: new(atomic.Pointer[gpfdist.Server])}
 	c, err := s.dial(ctx)
 	if err != nil {
 		return nil, err
@@ -97,7 +102,7 @@ func (s *Server) dial(ctx context.Context) (*Conn, error) {
 	if err != nil {
 		return nil, describeConnectError(s.Address, err)
 	}
-	return &Conn{Server: s, pg: pg, stages: map[string]*Stage{}}, nil
+	return &Conn{Server: s, pg: pg, stages: map[string]*Stage{}, externals: map[string]string{}, token: gpfdist.NewToken()}, nil
 }
 
 // Connect opens a connection whose settings do not depend on the server's or the role's.
