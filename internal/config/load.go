@@ -1,0 +1,90 @@
+package config
+
+import (
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// A Flag is a setting from the command line.
+type Flag struct{ Name, Key, Value string }
+
+// Load lays the file, if one is named, then the environment, then the flags over Default, and reports
+// every mistake as an *Error with its origin. Only Validate minds a missing source or target.
+func Load(file string, flags ...Flag) (Config, error) {
+	l := loader{config: Default(), origins: map[string]string{}}
+	if file != "" {
+		settings, err := readFile(file)
+		if err != nil {
+			return Config{}, &Error{Origin: file, Problem: err.Error()}
+		}
+		l.lay(file, settings)
+	}
+	for _, key := range Keys() {
+		if value := os.Getenv(Variable(key)); value != "" {
+			l.lay(Variable(key), nested(key, value))
+		}
+	}
+	for _, f := range flags {
+		l.lay("--"+f.Name, nested(f.Key, f.Value))
+	}
+	if len(l.problems) > 0 {
+		return Config{}, l.problems.err()
+	}
+	mistakes := l.config.mistakes()
+	for _, e := range mistakes {
+		if e.Origin = l.origins[e.Key]; e.Origin == "" {
+			e.Origin = file
+		}
+	}
+	return l.config, mistakes.err()
+}
+
+type loader struct {
+	config   Config
+	origins  map[string]string // by key
+	problems problems
+}
+
+func (l *loader) lay(origin string, settings map[string]any) {
+	var d decoder
+	d.section("", settings, reflect.ValueOf(&l.config).Elem())
+	for _, key := range d.given {
+		l.origins[key] = origin
+	}
+	for _, e := range d.problems {
+		e.Origin = origin
+	}
+	l.problems = append(l.problems, d.problems...)
+}
+
+func nested(key, value string) map[string]any {
+	if section, rest, ok := strings.Cut(key, "."); ok {
+		return map[string]any{section: nested(rest, value)}
+	}
+	return map[string]any{key: value}
+}
+
+// Keys lists every setting but the table rules, which only a file can hold, as in "apply.interval".
+func Keys() []string {
+	var keys []string
+	for key, f := range fields(reflect.ValueOf(Config{})) {
+		switch f.Kind() {
+		case reflect.Slice:
+		case reflect.Struct:
+			for inner := range fields(f.Value) {
+				keys = append(keys, key+"."+inner)
+			}
+		default:
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// Variable returns the environment variable that sets a key.
+func Variable(key string) string {
+	return "PLUMLINE_" + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
+}
