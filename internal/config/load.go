@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"os"
 	"reflect"
 	"slices"
@@ -13,11 +14,23 @@ type Flag struct{ Name, Key, Value string }
 // Load lays the file, if one is named, then the environment, then the flags over Default, and reports
 // every mistake as an *Error with its origin. Only Validate minds a missing source or target.
 func Load(file string, flags ...Flag) (Config, error) {
+	c, found := load(file, flags)
+	return c, found.err()
+}
+
+// LoadClient is Load for a command that only talks to a daemon, and so vouches only for Listen and
+// StateDir. Its user may well be unable to read the daemon's secrets.
+func LoadClient(file string, flags ...Flag) (Config, error) {
+	c, found := load(file, flags)
+	return c, slices.DeleteFunc(found, func(e *Error) bool { return e.Key != "" && e.Key != "listen" && e.Key != "state_dir" }).err()
+}
+
+func load(file string, flags []Flag) (Config, problems) {
 	l := loader{config: Default(), origins: map[string]string{}}
 	if file != "" {
 		settings, err := readFile(file)
 		if err != nil {
-			return Config{}, &Error{Origin: file, Problem: err.Error()}
+			return l.config, problems{{Origin: file, Problem: err.Error()}}
 		}
 		l.lay(file, settings)
 	}
@@ -30,15 +43,13 @@ func Load(file string, flags ...Flag) (Config, error) {
 		l.lay("--"+f.Name, nested(f.Key, f.Value))
 	}
 	if len(l.problems) > 0 {
-		return Config{}, l.problems.err()
+		return l.config, l.problems
 	}
 	mistakes := l.config.mistakes()
 	for _, e := range mistakes {
-		if e.Origin = l.origins[e.Key]; e.Origin == "" {
-			e.Origin = file
-		}
+		e.Origin = cmp.Or(l.origins[e.Key], file)
 	}
-	return l.config, mistakes.err()
+	return l.config, mistakes
 }
 
 type loader struct {
