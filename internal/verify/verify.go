@@ -1,0 +1,150 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/source"
+	"github.com/plumline/plumline/internal/target"
+)
+
+// Options say what to compare.
+type Options struct {
+	Source   *source.Server
+	Target   *target.Server
+	Pipeline string
+	// Database is a source database whose tables should all be on the target. So is every database
+	// that the pipeline has a table of.
+	Database string
+	// Tables chooses among those tables. Nil chooses all.
+	Tables func(schema.Name) bool
+	// Readers is the most connections to the source. The default is 4.
+	Readers int
+	// RowsPerSecond limits the average rate at which the source is read. 0 is no limit.
+	RowsPerSecond int
+	Log           *slog.Logger
+}
+
+// limits bound memory and waiting.
+type limits struct {
+	chunkRows int64
+	// blockBytes is what each bucket of a tally keeps in memory.
+	blockBytes int
+	// suspects is the most keys that are held at once, and the most differences counted in a table.
+	suspects int
+	// patience is how long the target's position may stand still, or a table be copied.
+	patience time.Duration
+}
+
+var defaultLimits = limits{chunkRows: 100_000, blockBytes: 16 << 10, suspects: 50_000, patience: 30 * time.Second}
+
+// A run is the state that the tables of one Run share.
+type run struct {
+	Options
+	limits
+	sources *pool[*source.Conn]
+	targets *pool[*target.Conn]
+	pace    *rate.Limiter
+	follower
+}
+
+// Run compares the pipeline's tables. A table that cannot be compared is reported as Unverified;
+// the error is for what keeps all tables from being compared.
+func Run(ctx context.Context, o Options) (*Report, error) { return runWithin(ctx, o, defaultLimits) }
+
+func runWithin(ctx context.Context, o Options, l limits) (*Report, error) {
+	r := newRun(o, l)
+	defer r.sources.close()
+	defer r.targets.close()
+
+	// The second listing takes in the tables that were made or renamed during the first pass.
+	const listings = 2
+	report, seen := &Report{Tables: []TableReport{}}, map[schema.Name]bool{}
+	for range listings {
+		tables, err := r.listTables(ctx)
+		if err != nil {
+			return nil, err
+		}
+		tables = slices.DeleteFunc(tables, func(t *table) bool { return seen[t.name] })
+		for _, t := range tables {
+			seen[t.name] = true
+		}
+		reports, err := r.verifyAll(ctx, tables)
+		if err != nil {
+			return nil, err
+		}
+		report.Tables = append(report.Tables, reports...)
+	}
+	slices.SortFunc(report.Tables, func(a, b TableReport) int { return a.Name.Compare(b.Name) })
+	return report, nil
+}
+
+func newRun(o Options, l limits) *run {
+	o.Readers = cmp.Or(max(o.Readers, 0), 4)
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	r := &run{
+		Options: o, limits: l,
+		sources: newPool(o.Readers, o.Source.Connect),
+		// A table that is read in one statement keeps a connection for as long as it takes.
+		targets: newPool(o.Readers+1, o.Target.Connect),
+	}
+	if o.RowsPerSecond > 0 {
+		r.chunkRows = min(r.chunkRows, max(100, int64(o.RowsPerSecond)))
+		r.pace = rate.NewLimiter(rate.Limit(o.RowsPerSecond), o.RowsPerSecond)
+	}
+	return r
+}
+
+func (r *run) verifyAll(ctx context.Context, tables []*table) ([]TableReport, error) {
+	reports := make([]*TableReport, len(tables))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(r.Readers)
+	for i, t := range tables {
+		group.Go(func() (err error) {
+			if reports[i], err = r.verifyTable(ctx, t); err != nil {
+				return fmt.Errorf("verifying %s: %w", t.name, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var found []TableReport
+	for _, report := range reports {
+		if report != nil {
+			found = append(found, *report)
+		}
+	}
+	return found, nil
+}
+
+// rest pays for rows that were read. It comes after the statement, so that a low rate does not
+// keep a read view open.
+func (r *run) rest(ctx context.Context, rows int64) error {
+	for r.pace != nil && rows > 0 {
+		n := min(rows, int64(r.pace.Burst()))
+		if err := sleep(ctx, r.pace.ReserveN(time.Now(), int(n)).Delay()); err != nil {
+			return err
+		}
+		rows -= n
+	}
+	return nil
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
