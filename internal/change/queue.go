@@ -2,6 +2,7 @@ package change
 
 import (
 	"context"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -11,6 +12,7 @@ type Queue struct {
 	blocks chan Block
 	room   *semaphore.Weighted
 	limit  int64
+	added  atomic.Int64
 }
 
 // A Block is a run of events. It may end within a transaction.
@@ -39,11 +41,15 @@ func (q *Queue) Put(ctx context.Context, events []Event) error {
 	}
 	select {
 	case q.blocks <- Block{events, weight}:
+		q.added.Add(1)
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
+
+// Added counts the blocks that have been put.
+func (q *Queue) Added() int64 { return q.added.Load() }
 
 // Blocks delivers the blocks in order. The receiver passes each to Open.
 func (q *Queue) Blocks() <-chan Block { return q.blocks }

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"slices"
 	"time"
 
 	"github.com/plumline/plumline/internal/schema"
@@ -49,6 +50,19 @@ type TableState struct {
 	AutomaticCopies []time.Time `json:"automatic_copies,omitempty"`
 	Copies          int         `json:"copies,omitempty"`
 	RowsCopied      int64       `json:"rows_copied,omitempty"`
+	// Rows is about how many the table has, and Churn how many have changed since it was vacuumed.
+	Rows  int64 `json:"rows,omitempty"`
+	Churn int64 `json:"churn,omitempty"`
+}
+
+// AwaitsCopy reports whether a copy begins as soon as its turn comes and the brakes allow it.
+func (s *TableState) AwaitsCopy() bool {
+	return s.Copy == nil && (s.Phase == Pending || s.Automatic && (s.Phase == Stale || s.Phase == Failed))
+}
+
+// RecentCopies returns the times of the automatic copies of the last day.
+func (s *TableState) RecentCopies() []time.Time {
+	return slices.DeleteFunc(slices.Clone(s.AutomaticCopies), func(at time.Time) bool { return time.Since(at) > 24*time.Hour })
 }
 
 // A Copy is one attempt to bring a table to the live phase.
@@ -57,10 +71,14 @@ type Copy struct {
 	Number int64 `json:"number"`
 	// Destination is the shape that the table will have.
 	Destination *schema.Destination `json:"destination"`
-	// InPlace says that the table's rows are right as of the copy's start, so no chunk is read.
-	InPlace bool `json:"in_place,omitempty"`
-	// Defaults holds, for an InPlace copy that changes the table's shape, the value of each new
-	// column in old rows, as the target's input text, by slot. NULL has no entry.
+	// First says that the table had no destination when the copy began.
+	First bool `json:"first,omitempty"`
+	// InPlace says that the table's rows are right as of the copy's start, so no chunk is read, and
+	// Reshapes that the table must be altered before it catches up.
+	InPlace  bool `json:"in_place,omitempty"`
+	Reshapes bool `json:"reshapes,omitempty"`
+	// Defaults holds, for a copy that Reshapes, the value of each new column in old rows, as the
+	// target's input text, by slot. NULL has no entry.
 	Defaults map[int]string `json:"defaults,omitempty"`
 	// Collecting says that the table of collected changes exists.
 	Collecting bool `json:"collecting,omitempty"`
@@ -70,7 +88,8 @@ type Copy struct {
 type Step struct {
 	Chunk *Chunk `json:"chunk,omitempty"`
 	Rows  int64  `json:"rows,omitempty"`
-	// Loaded says that the shadow table has all chunks, and Indexed that it has its key.
+	// Loaded says that the shadow table has all chunks, and Indexed that it has its key. For a copy
+	// in place, Loaded says that some rows were read from the source.
 	Loaded  bool `json:"loaded,omitempty"`
 	Indexed bool `json:"indexed,omitempty"`
 	// InPlace says that the work goes on in the table itself, which has its new shape.

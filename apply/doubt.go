@@ -1,0 +1,161 @@
+package apply
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/source"
+	"github.com/plumline/plumline/internal/target"
+	"github.com/plumline/plumline/internal/value"
+)
+
+// doubts are the rows that must be read from the source again: by their keys, and by the values of
+// their foreign keys.
+type doubts struct {
+	keys       map[string]bool
+	references map[int]map[string]bool
+}
+
+func (d *doubts) addKey(key []byte) {
+	if d.keys == nil {
+		d.keys = map[string]bool{}
+	}
+	d.keys[string(key)] = true
+}
+
+func (d *doubts) addReference(key int, tuple []byte) {
+	if d.references == nil {
+		d.references = map[int]map[string]bool{}
+	}
+	if d.references[key] == nil {
+		d.references[key] = map[string]bool{}
+	}
+	d.references[key][string(tuple)] = true
+}
+
+// maxDoubts bounds the keys held in memory. Past it, reading the whole table is no worse.
+const maxDoubts = 500_000
+
+// settle replaces the rows in doubt by the source's.
+func (r *replay) settle(ctx context.Context) error {
+	d := r.doubts
+	if r.doubts = (doubts{}); d.keys == nil && d.references == nil {
+		return nil
+	}
+	places := slices.Clone(r.Key)
+	for number := range d.references {
+		places = append(places, r.Source.Places(r.Source.ForeignKeys[number].Columns)...)
+	}
+	// An altered value does not find its row on the source.
+	if altered, err := r.alteredAmong(ctx, r.conn, places); err != nil {
+		return err
+	} else if altered != "" {
+		return errDoubtsAll
+	}
+	for number, tuples := range d.references {
+		if err := r.findReferrers(ctx, &d, number, slices.Collect(maps.Keys(tuples))); err != nil {
+			return err
+		}
+	}
+	for key := range d.keys {
+		r.remove([]byte(key))
+	}
+	if err := r.reread(ctx, r.Key, d.keys); err != nil {
+		return err
+	}
+	for number, tuples := range d.references {
+		if err := r.reread(ctx, r.Source.Places(r.Source.ForeignKeys[number].Columns), tuples); err != nil {
+			return err
+		}
+	}
+	return r.merge(ctx, r.conn)
+}
+
+// findReferrers doubts the keys of the rows that may refer to one of the tuples.
+func (r *replay) findReferrers(ctx context.Context, d *doubts, number int, tuples []string) error {
+	key := &r.Source.ForeignKeys[number]
+	places := r.Source.Places(key.Columns)
+	plan, err := r.conn.PlanFor(ctx, r.Table, places)
+	if err != nil {
+		return err
+	}
+	values, err := stageReferences(ctx, r.conn, r.Table, places, tuples)
+	if err != nil {
+		return err
+	}
+	queries, err := nearQueries(ctx, r.conn, r.Table, key, values, r.Fetched("t", r.Key))
+	if err != nil {
+		return err
+	}
+	r.conn.Use(plan)
+	for _, query := range queries {
+		err := r.conn.CopyOut(ctx, query, func(row change.Row) error {
+			if d.addKey(row[2:]); len(d.keys) > maxDoubts {
+				return errDoubtsAll
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reread takes in the source's rows that have one of the tuples in the columns at places.
+func (r *replay) reread(ctx context.Context, places []int, tuples map[string]bool) error {
+	const perQuery = 500
+	var fields []change.Field
+	for part := range slices.Chunk(slices.Collect(maps.Keys(tuples)), perQuery) {
+		terms := make([]string, len(part))
+		for i, tuple := range part {
+			var term []byte
+			fields = splitTuple([]byte(tuple), fields)
+			for n, place := range places {
+				if n > 0 {
+					term = append(term, " AND "...)
+				}
+				column := &r.Source.Columns[place]
+				term = value.AppendSourceLiteral(append(append(term, source.QuoteName(column.Name)...), " = "...), column, fields[n])
+			}
+			terms[i] = string(term)
+		}
+		if err := r.load(ctx, "("+strings.Join(terms, " OR ")+")", true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reload replaces all rows by the source's.
+func (r *replay) reload(ctx context.Context) error {
+	r.reset()
+	r.conn.Use(target.Freely)
+	r.conn.Queue("DELETE FROM " + r.Quoted())
+	if err := r.load(ctx, "", false); err != nil {
+		return err
+	}
+	return r.merge(ctx, r.conn)
+}
+
+func (r *replay) load(ctx context.Context, where string, loose bool) error {
+	var c rowChange
+	r.read = true
+	altered, err := r.source(ctx, r.Job, where, func(rows []byte) error {
+		for rows = slices.Clone(rows); len(rows) > 0; {
+			rows = c.next(change.Insert, rows, false)
+			if err := r.put(&c, loose); err != nil {
+				return err
+			}
+		}
+		if r.size() < replayBudget {
+			return nil
+		}
+		return r.merge(ctx, r.conn)
+	})
+	r.a.Ledger.KeepOriginals(r.conn, &r.State, altered)
+	return err
+}

@@ -1,0 +1,255 @@
+package apply
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/target"
+	"github.com/plumline/plumline/internal/value"
+)
+
+// followRows bounds the child rows that one query returns.
+const followRows = 50_000
+
+// followNext passes on the first pending edge's moves. The child rows are read from the target and
+// then changed as if the source had logged them, so that chains, keys and layouts need no code of
+// their own. All tables must be merged.
+func (a *Applier) followNext(ctx context.Context) error {
+	e := a.cascades.pending[0]
+	moves := e.moves
+	a.cascades.pending, e.moves, e.arrived = a.cascades.pending[1:], nil, nil
+	var deletes, updates, rewrites bool
+	for _, next := range moves {
+		deletes, updates = deletes || next == nil, updates || next != nil
+		rewrites = rewrites || next != nil || e.key.OnDelete == schema.SetNull
+	}
+	child := e.child
+	if child.Phase == change.Live && rewrites && e.feedsGenerated() {
+		if err := a.setAside(ctx, child, change.Copying, "a cascade changed a generated column, which is being read from the source"); err != nil {
+			return err
+		}
+	}
+	if child.Phase == change.Live {
+		a.Conn.Blame(child.ID)
+		defer a.Conn.Blame(0)
+		return a.follow(ctx, e, moves, rewrites)
+	}
+	if child.Copy != nil {
+		for old, next := range moves {
+			a.collectReference(child, e.number, []byte(old))
+			if next != nil {
+				a.collectReference(child, e.number, next)
+			}
+		}
+	}
+	why := fmt.Sprintf("a cascade reaches it through %s, whose rows the target does not have; replicate that table too", child.Name)
+	if child.Phase != change.Tracked {
+		why = fmt.Sprintf("a cascade reached it through %s, which was not live", child.Name)
+	}
+	if deletes {
+		if err := a.doubtReach(ctx, e, true, false, why); err != nil {
+			return err
+		}
+	}
+	if updates {
+		return a.doubtReach(ctx, e, false, false, why)
+	}
+	return nil
+}
+
+func (a *Applier) follow(ctx context.Context, e *edge, moves map[string][]byte, rewrites bool) error {
+	child := e.child.target()
+	plan, err := a.Conn.PlanFor(ctx, child, e.to)
+	if err != nil {
+		return err
+	}
+	olds := slices.Collect(maps.Keys(moves))
+	values, err := stageReferences(ctx, a.Conn, child, e.to, olds)
+	if err != nil {
+		return err
+	}
+	if e.collated {
+		if err := a.addSpellings(ctx, e, values, plan, olds, moves); err != nil {
+			return err
+		}
+		if len(moves) > len(olds) {
+			olds = slices.Collect(maps.Keys(moves))
+			if values, err = stageReferences(ctx, a.Conn, child, e.to, olds); err != nil {
+				return err
+			}
+		}
+	}
+	places := child.All()
+	if !rewrites && child.Key != nil {
+		places = slices.DeleteFunc(places, func(place int) bool {
+			return !slices.Contains(child.Key, place) && !slices.ContainsFunc(e.child.edges, func(next *edge) bool { return slices.Contains(next.from, place) })
+		})
+	}
+	own, staged := referenceColumns(child, e.to)
+	query := fmt.Sprintf("SELECT s.c%d, %s FROM %s t JOIN %s s ON %s LIMIT %d", len(e.to), target.List(child.Fetched("t", places)),
+		child.Quoted(), values.Relation(), child.Reference(e.key).Matches(own, staged), followRows)
+	var (
+		memory slab
+		rows   []change.Row
+		more   bool
+	)
+	a.Conn.Use(plan)
+	err = a.Conn.CopyOut(ctx, query, func(row change.Row) error {
+		if more = memory.used > fetchBudget || len(rows) == followRows-1; !more {
+			rows = append(rows, memory.keep(row))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if more {
+		// The rows at hand will match no longer, so the same query finds the rest.
+		for old, next := range moves {
+			a.cascades.add(e, []byte(old), next)
+		}
+	}
+	return a.act(ctx, e, rows, places, func(i int) []byte { return moves[olds[i]] })
+}
+
+// act changes child rows, each given as the number of its move and its columns at places.
+func (a *Applier) act(ctx context.Context, e *edge, rows []change.Row, places []int, move func(int) []byte) error {
+	var (
+		c             rowChange
+		fetched, next []change.Field
+		memory        slab
+		columns       = e.child.Definition.Columns
+		null, absent  = change.Field(change.AppendMarker(nil, change.Null)), change.Field(change.AppendMarker(nil, change.Absent))
+	)
+	c.was = slices.Repeat([]change.Field{absent}, len(columns))
+	for _, row := range rows {
+		fetched = row.Fields(fetched)
+		for i, place := range places {
+			c.was[place] = fetched[1+i]
+		}
+		to := move(integerOf(fetched[0]))
+		c.old, c.new = memory.row(c.was), nil
+		if action := e.action(to == nil); to != nil || action == schema.SetNull {
+			c.is, next = append(c.is[:0], c.was...), splitTuple(to, next)
+			for i, place := range e.to {
+				switch {
+				case action == schema.SetNull || next[i].IsNull():
+					c.is[place] = null
+				case columns[place].Kind == schema.Char:
+					c.is[place] = change.AppendValue(nil, bytes.TrimRight(next[i].Value(), " "))
+				default:
+					c.is[place] = next[i]
+				}
+			}
+			c.new = memory.row(c.is)
+		}
+		if err := a.put(ctx, e.child, &c); err != nil {
+			return err
+		}
+		if err := a.note(ctx, e.child, &c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stageReferences stages tuples of values for the columns at places, each followed by its number.
+func stageReferences(ctx context.Context, c *target.Conn, t target.Table, places []int, tuples []string) (target.Staged, error) {
+	types := target.Pick(t.Types(), places)
+	for i := range types {
+		types[i] = target.Unbounded(types[i])
+	}
+	values := c.Stage(append(types, "integer"), spreadWithin(t, places))
+	row := change.AppendCount(nil, len(places)+1)
+	return values, c.Fill(ctx, values, func(write func([]byte) error) error {
+		for i, tuple := range tuples {
+			row = appendInteger(append(row[:2], tuple...), i)
+			if err := write(row); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// referenceColumns returns the columns at places of the table t, and their staged counterparts in s.
+func referenceColumns(t target.Table, places []int) (own, staged []string) {
+	return target.Prefixed("t", target.Pick(t.Names(), places)), t.Stored(target.Prefixed("s", target.Numbered(len(places))), places)
+}
+
+// nearQueries return the given columns of the rows whose reference may equal a staged one under the
+// source's collation. A row may come more than once.
+func nearQueries(ctx context.Context, c *target.Conn, t target.Table, key *schema.ForeignKey, values target.Staged, columns []string) ([]string, error) {
+	r := t.Reference(key)
+	own, staged := referenceColumns(t, r.Places)
+	query := func(relation string, conditions ...string) string {
+		if len(r.Exact) > 0 {
+			conditions = append(conditions, target.Equal(target.Pick(own, r.Exact), target.Pick(staged, r.Exact)))
+		}
+		return fmt.Sprintf("SELECT DISTINCT %s FROM %s t JOIN %s s ON %s", target.List(columns), t.Quoted(), relation, target.And(conditions))
+	}
+	if r.Collated == nil {
+		return []string{query(values.Relation())}, nil
+	}
+	exact := fmt.Sprintf("(SELECT DISTINCT %s FROM %s s)", target.List(append(target.Pick(target.Numbered(len(own)), r.Exact), "0")), values.Relation())
+	odd, err := c.Query(ctx, fmt.Sprintf("SELECT 1 FROM %s s WHERE %s = %s LIMIT 1", values.Relation(), r.Bucket(staged), target.OddBucket))
+	if len(odd) > 0 {
+		return []string{query(exact)}, err
+	}
+	return []string{query(values.Relation(), r.Bucket(own)+" = "+r.Bucket(staged)), query(exact, r.Bucket(own)+" = "+target.OddBucket)}, err
+}
+
+// addSpellings adds the other spellings that child rows have for the old values of moves. Only the
+// source knows which values are equal, and its answer holds at any position.
+func (a *Applier) addSpellings(ctx context.Context, e *edge, values target.Staged, plan target.Plan, olds []string, moves map[string][]byte) error {
+	child := e.child.target()
+	queries, err := nearQueries(ctx, a.Conn, child, e.key, values, child.Fetched("t", e.to))
+	if err != nil {
+		return err
+	}
+	columns := target.Pick(child.Source.Columns, e.to)
+	literals := func(tuples []string) [][]string {
+		rows := make([][]string, len(tuples))
+		for i, tuple := range tuples {
+			for j, f := range splitTuple([]byte(tuple), nil) {
+				rows[i] = append(rows[i], string(value.AppendSourceLiteral(nil, &columns[j], f)))
+			}
+		}
+		return rows
+	}
+	var near []string
+	ask := func() error {
+		pairs, err := a.Source.EqualRows(ctx, columns, literals(near), literals(olds))
+		for _, pair := range pairs {
+			if next := moves[olds[pair[1]]]; string(next) != near[pair[0]] {
+				moves[near[pair[0]]] = next
+			}
+		}
+		near = near[:0]
+		return err
+	}
+	a.Conn.Use(plan)
+	for _, query := range queries {
+		err := a.Conn.CopyOut(ctx, query, func(row change.Row) error {
+			if _, known := moves[string(row[2:])]; known || slices.ContainsFunc(row.Fields(nil), change.Field.IsNull) {
+				return nil
+			}
+			if near = append(near, string(row[2:])); len(near) < 10_000 {
+				return nil
+			}
+			return ask()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if len(near) == 0 {
+		return nil
+	}
+	return ask()
+}

@@ -1,0 +1,273 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/status"
+	"github.com/plumline/plumline/internal/target"
+)
+
+// A Job is the target's side of one table's copy. Its methods, but for Load, serve one goroutine,
+// which is not the applier's.
+type Job struct {
+	// State is the table's as of the job's start.
+	State    change.TableState
+	Progress change.Progress
+
+	a       *Applier
+	table   *table
+	cancel  context.CancelCauseFunc
+	started time.Time
+	// final is the table as it will be, and shadow the one that takes the chunks.
+	final, shadow target.Table
+	// rows counts those that this job has loaded.
+	rows atomic.Int64
+	// limit is the last batch of collected changes that the job knows of.
+	limit int64
+	// doubtsAll says that the table must be read whole while the stream holds.
+	doubtsAll bool
+}
+
+// ErrInTheWay says that the target has a table under a name that the daemon needs.
+var ErrInTheWay = errors.New("is in the way, and Plumline did not make it; rename or drop it, or hand it over with `adopt: true`")
+
+// current reports, on the applier's goroutine, whether the job's copy is still the table's.
+func (j *Job) current() bool { return j.table.job == j }
+
+// Start begins a table's copy, or resumes the one that it has. It returns nil if the table needs
+// none or cannot have one. cancel is called with ErrAbandoned if the copy is given up.
+func (a *Applier) Start(ctx context.Context, id int64, cancel context.CancelCauseFunc) (j *Job, err error) {
+	err = a.do(ctx, &request{table: id, work: func(ctx context.Context, h Hold) (err error) {
+		j, err = h.start(ctx, id, cancel)
+		return err
+	}})
+	return j, err
+}
+
+func (h Hold) start(ctx context.Context, id int64, cancel context.CancelCauseFunc) (*Job, error) {
+	a := h.a
+	t := a.byID[id]
+	if t == nil || t.Copy == nil && (!t.AwaitsCopy() || !t.Observed) {
+		return nil, nil
+	}
+	j := &Job{a: a, table: t, cancel: cancel, started: time.Now()}
+	if t.Copy != nil {
+		var err error
+		if j.Progress, err = a.finalProgress(ctx, t.Copy); err != nil {
+			return nil, h.fail(err)
+		}
+		j.adopt(t.Copy)
+	} else {
+		err := a.Conn.Attempt(ctx, func() error { return j.begin(ctx) })
+		if err != nil && (ctx.Err() != nil || target.Classify(err) == target.Transient) {
+			return nil, h.fail(err)
+		} else if err != nil {
+			t.Automatic = false
+			a.stop(t, change.Failed, target.Cause(err)+"; then run plumline resync")
+			return nil, nil
+		}
+		t.Copy = j.State.Copy
+		a.claim(t)
+		a.setPhase(t, change.Copying, t.Reason)
+	}
+	t.job, j.State = j, t.TableState
+	return j, nil
+}
+
+func (j *Job) adopt(c *change.Copy) {
+	j.State.Copy = c
+	j.final = target.Table{Destination: c.Destination, Source: j.table.Definition}
+	shadow := *c.Destination
+	shadow.Table = j.a.workName(c, "")
+	if !j.renames() {
+		shadow.Adopted, shadow.Layout, shadow.Columns = false, schema.Layout{}, slices.Clone(shadow.Columns)
+		for i := range shadow.Columns {
+			shadow.Columns[i].Stored = ""
+		}
+	}
+	j.shadow = target.Table{Destination: &shadow, Source: j.table.Definition}
+}
+
+// renames reports whether the shadow itself becomes the table, as it does in a plain first load.
+func (j *Job) renames() bool {
+	return j.State.Copy.First && !j.final.Adopted && j.final.Layout.PartitionBy == ""
+}
+
+// begin works out the table's destination, and makes its shadow.
+func (j *Job) begin(ctx context.Context) error {
+	a, t := j.a, j.table
+	if d := t.Destination; d != nil {
+		if exists, err := a.Conn.Exists(ctx, d.Schema, d.Table); err != nil {
+			return err
+		} else if !exists {
+			t.Destination = nil
+		}
+	}
+	d, err := a.plan(t, t.Definition, nil)
+	if err != nil {
+		return err
+	}
+	adopts := d.Adopted
+	if t.Destination == nil {
+		if adopts, err = a.Conn.Exists(ctx, d.Schema, d.Table); err != nil {
+			return err
+		} else if adopts && !a.Config.For(t.Name).Adopt {
+			return fmt.Errorf("table %s %w", d, ErrInTheWay)
+		}
+	}
+	if adopts {
+		if d, err = a.Conn.Adopt(ctx, target.Table{Destination: d, Source: t.Definition}); err != nil {
+			return err
+		}
+	}
+	if err := a.Conn.MakeSchema(ctx, d.Schema); err != nil {
+		return err
+	}
+	j.adopt(&change.Copy{Number: a.number(), Destination: d, First: t.Destination == nil})
+	a.Conn.Create(j.shadow)
+	return nil
+}
+
+// CheckWay makes sure that the tables which await their first copy can be made.
+func (h Hold) CheckWay(ctx context.Context) error {
+	a, checked := h.a, map[string]bool{}
+	for _, t := range a.tables {
+		if t.Destination != nil || t.Copy != nil || t.Phase == change.Tracked {
+			continue
+		}
+		n := a.place(t)
+		if !checked[n.Database] {
+			checked[n.Database] = true
+			a.Conn.Begin()
+			a.Conn.Queue(target.LockSchemas)
+			if err := a.Conn.MakeSchema(ctx, n.Database); err != nil {
+				return err
+			}
+		}
+		if exists, err := a.Conn.Exists(ctx, n.Database, n.Table); err != nil {
+			return err
+		} else if exists && !a.Config.For(t.Name).Adopt {
+			return fmt.Errorf("target table %s %w", n, ErrInTheWay)
+		}
+	}
+	a.begin()
+	return nil
+}
+
+// NeedsRows reports whether the shadow has yet to be loaded.
+func (j *Job) NeedsRows() bool { return !j.State.Copy.InPlace && !j.Progress.Loaded }
+
+// A Loaded is what a load put into the shadow.
+type Loaded struct {
+	// Chunk is nil for a whole table.
+	Chunk   *change.Chunk
+	Rows    int64
+	Altered []change.Alteration
+}
+
+// Load commits rows to the shadow, together with the record that loaded gives once they are read.
+// It is safe for concurrent use.
+func (j *Job) Load(ctx context.Context, size int64, rows target.Rows, loaded func() Loaded) error {
+	return j.a.Pool.With(ctx, func(c *target.Conn) error {
+		c.Begin()
+		c.Queue(j.a.lockCopy(j.State.Copy, "_shared"))
+		if err := c.Load(ctx, j.shadow, size, rows); err != nil {
+			return err
+		}
+		l := loaded()
+		j.a.Ledger.KeepOriginals(c, &j.State, l.Altered)
+		step := change.Step{Chunk: l.Chunk, Rows: l.Rows}
+		if l.Chunk == nil {
+			step.Loaded, step.Merged = true, j.Progress.Merged
+		}
+		if err := j.a.Ledger.CommitStep(ctx, c, j.State.Copy.Number, step); err != nil {
+			return err
+		}
+		j.rows.Add(l.Rows)
+		return nil
+	})
+}
+
+// SkipCollected says that the rows about to be loaded show all changes up to where the applier holds.
+func (h Hold) SkipCollected(j *Job) error {
+	if !j.current() {
+		return ErrAbandoned
+	}
+	j.Progress.Merged = h.a.batch
+	return nil
+}
+
+// Index builds the loaded shadow's key, and gathers its statistics.
+func (j *Job) Index(ctx context.Context) error {
+	if j.State.Copy.InPlace || j.Progress.Indexed {
+		return nil
+	}
+	return j.step(ctx, func(c *target.Conn) (change.Step, error) {
+		if err := c.BuildIndexes(ctx, j.shadow); err != nil {
+			return change.Step{}, err
+		}
+		c.Queue("ANALYZE " + j.shadow.Quoted())
+		return change.Step{Loaded: true, Indexed: true}, j.checkKeys(ctx, c)
+	})
+}
+
+// checkKeys looks for altered keys that collide, where no unique index would.
+func (j *Job) checkKeys(ctx context.Context, c *target.Conn) error {
+	if j.shadow.Key == nil || j.shadow.Unique() {
+		return nil
+	}
+	altered, err := j.alteredAmong(ctx, c, j.shadow.Key)
+	if altered != "" {
+		c.Use(target.Freely)
+		c.QueueRefusal(fmt.Sprintf("SELECT 1 FROM %s GROUP BY %s HAVING count(*) > 1 LIMIT 1", j.shadow.Quoted(), target.List(target.Pick(j.shadow.Names(), j.shadow.Key))),
+			func([]string) error { return target.ErrDuplicate })
+	}
+	return err
+}
+
+// alteredAmong names one of the columns at places that has had a value altered, if any has.
+func (j *Job) alteredAmong(ctx context.Context, c *target.Conn, places []int) (string, error) {
+	altered, err := j.a.Ledger.AlteredColumns(ctx, c, j.State.ID)
+	for _, place := range places {
+		if name := j.final.Source.Columns[place].Name; slices.Contains(altered, name) {
+			return name, err
+		}
+	}
+	return "", err
+}
+
+// step commits work as a step of the copy, on a connection of the pool.
+func (j *Job) step(ctx context.Context, work func(*target.Conn) (change.Step, error)) error {
+	return j.a.Pool.With(ctx, func(c *target.Conn) error {
+		c.Begin()
+		step, err := work(c)
+		if err != nil {
+			return err
+		}
+		if err := j.a.Ledger.CommitStep(ctx, c, j.State.Copy.Number, step); err != nil {
+			return err
+		}
+		j.Progress.Add(step)
+		return nil
+	})
+}
+
+// Do is Applier.Do for the job's own work. It fails with ErrAbandoned if the copy was given up.
+func (j *Job) Do(ctx context.Context, at change.Order, work Work) error {
+	return j.a.do(ctx, &request{at: at, table: j.State.ID, job: j, work: work})
+}
+
+// stop records why a table is not live and will not be by itself.
+func (a *Applier) stop(t *table, phase change.Phase, reason string) {
+	if t.Phase != phase || t.Reason != reason {
+		a.setPhase(t, phase, reason)
+		a.tell(status.ErrorEvent, t, reason)
+	}
+}

@@ -1,0 +1,100 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/target"
+)
+
+// fetchBudget bounds the bytes of stored rows that are in memory at once.
+const fetchBudget = 8 << 20
+
+// fillPartial completes partial rows from the stored rows that they change. Those may be far larger
+// than the changes: if they outgrow the budget, the filled rows move to the returned relation.
+func (w *writer) fillPartial(ctx context.Context, c *target.Conn) (relation string, err error) {
+	// sizes holds, for each entry that is still partial, its stored row's size once that is known.
+	sizes := map[*entry]int{}
+	for i := range w.entries {
+		if e := &w.entries[i]; e.base != nil {
+			sizes[e] = 0
+		}
+	}
+	var stage target.Staged
+	for len(sizes) > 0 {
+		filled, err := w.fillSome(ctx, c, sizes)
+		if err != nil || relation == "" && len(sizes) == 0 {
+			return "", err
+		}
+		if relation == "" {
+			stage = c.Stage(w.Types(), w.Spread())
+			relation = stage.Relation()
+		}
+		err = c.Fill(ctx, stage, func(write func([]byte) error) error {
+			for _, e := range filled {
+				if err := write(e.row); err != nil {
+					return err
+				}
+				e.row, e.staged = nil, true
+			}
+			return nil
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	return relation, nil
+}
+
+// fillSome fills as many entries as fit the budget, and takes them out of sizes.
+func (w *writer) fillSome(ctx context.Context, c *target.Conn, sizes map[*entry]int) (filled []*entry, err error) {
+	asked, total := map[string]*entry{}, 0
+	for e, size := range sizes {
+		if total > fetchBudget {
+			break
+		}
+		asked[string(e.base)], total = e, total+size
+	}
+	bases, err := w.stageKeys(ctx, c, func(e *entry) []byte {
+		if e.base == nil || asked[string(e.base)] != e {
+			return nil
+		}
+		return e.base
+	})
+	if err != nil {
+		return nil, err
+	}
+	var (
+		memory         slab
+		fields, stored []change.Field
+		key            []byte
+		keyPlaces      = w.All()[:len(w.Key)]
+	)
+	c.Use(w.plan)
+	query := fmt.Sprintf("SELECT s.*, %s FROM %s t JOIN %s s ON %s", target.List(w.Fetched("t", w.All())), w.Quoted(), bases.Relation(), w.keyMatches())
+	err = c.CopyOut(ctx, query, func(row change.Row) error {
+		stored = row.Fields(stored)
+		key = appendTuple(key[:0], stored, keyPlaces)
+		e := asked[string(key)]
+		if e == nil {
+			return target.ErrDuplicate
+		}
+		delete(asked, string(key))
+		if memory.used > fetchBudget {
+			sizes[e] = len(row)
+			return nil
+		}
+		fields = e.row.Fields(fields)
+		if _, err := memory.overlay(fields, stored[len(w.Key):]); err != nil {
+			return err
+		}
+		e.row, e.base, filled = memory.row(fields), nil, append(filled, e)
+		delete(sizes, e)
+		return nil
+	})
+	if err == nil && len(asked) > 0 {
+		err = diverged("a row that the source updated is missing on the target")
+	}
+	return filled, err
+}

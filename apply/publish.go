@@ -1,0 +1,194 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/status"
+	"github.com/plumline/plumline/internal/target"
+)
+
+// needsShape reports whether the table has yet to take its new shape, or the shadow's rows.
+func (j *Job) needsShape() bool {
+	c := j.State.Copy
+	return !j.Progress.InPlace && (c.InPlace && c.Reshapes || !c.InPlace && !j.renames())
+}
+
+// Shape gives the table its new shape and the shadow's rows, in one transaction and apart from the
+// stream. The job then goes on in the table itself.
+func (j *Job) Shape(ctx context.Context) error {
+	if !j.needsShape() || j.doubtsAll {
+		return nil
+	}
+	return j.step(ctx, func(c *target.Conn) (change.Step, error) {
+		if err := c.Exec(ctx, j.a.lockCopy(j.State.Copy, "_shared")); err != nil {
+			return change.Step{}, err
+		}
+		return change.Step{InPlace: true}, errors.Join(j.shape(ctx, c, target.Forever), context.Cause(ctx))
+	})
+}
+
+func (j *Job) shape(ctx context.Context, c *target.Conn, patience time.Duration) error {
+	copied := j.State.Copy
+	r := target.Reshaping{Old: j.State.Destination, New: j.final, Defaults: copied.Defaults, Refill: !copied.InPlace}
+	if copied.InPlace {
+		return c.Politely(ctx, patience, func() error { return reshape(ctx, c, r) })
+	}
+	if copied.First {
+		if r.Old = j.final.Destination; !j.final.Adopted {
+			c.Create(j.final)
+		}
+	}
+	err := c.Politely(ctx, patience, func() error {
+		if err := c.Reshape(ctx, r); err != nil {
+			return err
+		}
+		return partition(ctx, c, j.final, j.shadow.Quoted(), copied.First || r.Replaces())
+	})
+	if err != nil {
+		return err
+	}
+	if err := reconcile(ctx, c, j.final, j.shadow); err != nil {
+		return err
+	}
+	if err := c.Politely(ctx, patience, func() error { return c.BuildIndexes(ctx, j.final) }); err != nil {
+		return err
+	}
+	c.Queue("ANALYZE " + j.final.Quoted())
+	return nil
+}
+
+// NeedsView reports whether publishing would read the source, which must then show exactly the
+// position at which the applier holds.
+func (h Hold) NeedsView(j *Job) bool {
+	return j.doubtsAll || j.table.log.lastDoubt > j.Progress.Merged
+}
+
+// publishPatience is how long the stream waits for the locks of a publication.
+const publishPatience = 5 * time.Second
+
+// A JobError is the failure of one of several jobs.
+type JobError struct {
+	Job *Job
+	error
+}
+
+func (e JobError) Unwrap() error { return e.error }
+
+// Publish makes the jobs' tables live in one transaction. The applier must hold at or after the last
+// moment at which their rows were read.
+func (h Hold) Publish(ctx context.Context, read Reader, jobs ...*Job) error {
+	a := h.a
+	for _, j := range jobs {
+		if !j.current() {
+			return JobError{j, ErrAbandoned}
+		}
+	}
+	a.Conn.Begin()
+	for _, j := range jobs {
+		if err := j.finish(ctx, read); err != nil {
+			return JobError{j, err}
+		}
+	}
+	for _, j := range jobs {
+		t := j.table
+		if !t.Copy.InPlace {
+			t.countCopy()
+			t.Copies, t.RowsCopied = t.Copies+1, j.Progress.Rows+j.rows.Load()
+			t.Rows = t.RowsCopied
+		}
+		if !t.Copy.First {
+			a.tell(status.CopyEvent, t, "live again")
+			if !t.Copy.InPlace {
+				t.churn += t.Rows
+			}
+		}
+		t.Destination, t.Copy, t.job, t.log = t.Copy.Destination, nil, nil, changeLog{}
+		a.setPhase(t, change.Live, "")
+		a.list(t)
+	}
+	return nil
+}
+
+func (j *Job) finish(ctx context.Context, read Reader) error {
+	c := j.a.Conn
+	j.look()
+	r := j.newReplay(c, read)
+	err := errDoubtsAll
+	if !j.doubtsAll {
+		err = r.run(ctx)
+	}
+	if errors.Is(err, errDoubtsAll) {
+		if j.State.Copy.InPlace {
+			return diverged("changes reached it that the binlog does not show")
+		}
+		// A failed statement of the replay may still await its answer.
+		if err = c.Sync(ctx); err == nil {
+			err = r.reload(ctx)
+		}
+	}
+	switch {
+	case err != nil:
+		return err
+	case j.needsShape():
+		err = j.shape(ctx, c, publishPatience)
+	case j.renames():
+		c.Move(j.shadow.Destination, j.final.Destination)
+	}
+	if err != nil {
+		return err
+	}
+	c.TrimStages()
+	return c.Sync(ctx)
+}
+
+// Fail records, once the stream has reached at, why the job ended. Its copy stays for another job
+// unless that would be of no use. changed says that the source's table is not as it was defined.
+func (j *Job) Fail(ctx context.Context, at change.Order, cause error, changed bool) error {
+	return j.Do(ctx, at, func(ctx context.Context, h Hold) error {
+		a, t := h.a, j.table
+		switch class := target.Classify(cause); {
+		case class == target.Duplicate && !t.Copy.InPlace:
+			return h.fail(j.collide(ctx))
+		case changed, class == target.Duplicate, class == target.Missing, errors.As(cause, new(diverged)):
+			if !t.Copy.InPlace {
+				t.Automatic = true
+				t.countCopy()
+			}
+			return h.fail(a.recopy(ctx, t, target.Cause(cause)))
+		case class == target.LockTimeout:
+		case class == target.Blocked:
+			a.stop(t, change.Stale, target.Cause(cause))
+		default:
+			a.stop(t, change.Failed, target.Cause(cause))
+		}
+		return nil
+	})
+}
+
+// collide stops a table in which two source rows would have one key.
+func (j *Job) collide(ctx context.Context) error {
+	a, t := j.a, j.table
+	name, err := j.alteredAmong(ctx, a.Conn, j.final.Key)
+	if err != nil {
+		return err
+	}
+	reason := "the target refuses a row as a duplicate; drop the unique index or constraint that Plumline did not make, and run plumline resync"
+	if name != "" {
+		as := "text"
+		if t.Definition.Columns[t.Definition.Column(name)].Charset != "" {
+			as = "bytea"
+		}
+		reason = fmt.Sprintf("two rows would have the same key, since column %s holds values that the target cannot store (see plumline.altered_values); "+
+			"give the table a rule with types: [{column: %[1]s, as: %s}]", name, as)
+	}
+	if err := a.abandon(ctx, t); err != nil {
+		return err
+	}
+	t.Automatic = false
+	a.stop(t, change.Failed, reason)
+	return nil
+}

@@ -1,0 +1,125 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/target"
+)
+
+// rows takes in one event of rows.
+func (a *Applier) rows(ctx context.Context, e *change.Event) error {
+	a.midway = true
+	t := a.tables[e.Table.Name]
+	if t == nil || t.Definition == nil {
+		return nil
+	}
+	if a.cascades.stale {
+		a.cascades.build(a.tables)
+	}
+	if !t.receives() && len(t.edges) == 0 {
+		return nil
+	}
+	a.begin()
+	if len(e.Altered) > 0 && t.receives() {
+		if err := a.noteAltered(ctx, t, e.Altered); err != nil {
+			return err
+		}
+	}
+	c := &a.change
+	for rows := e.Rows; len(rows) > 0; {
+		rows = c.next(e.Kind, rows, e.Partial)
+		var err error
+		if len(t.edges) > 0 || t.reached {
+			err = a.putRelated(ctx, t, c, e.NoCascade)
+		} else {
+			err = a.put(ctx, t, c)
+		}
+		if err != nil {
+			return err
+		}
+		if a.open.size >= int64(a.Config.Apply.BatchSize) {
+			a.open.full = true
+			if err := a.flush(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// put reduces a change of a live table, or collects one of a table that is being copied.
+func (a *Applier) put(ctx context.Context, t *table, c *rowChange) error {
+	if !t.receives() {
+		return nil
+	}
+	a.count(t, c)
+	if t.Copy != nil {
+		a.collect(t, c)
+		return nil
+	}
+	w := t.liveWriter()
+	before := w.size()
+	var err error
+	if c.partial {
+		if err = w.prepare(ctx, c, a.Source.Charsets); err == nil && c.partial && c.old == nil {
+			if err := a.setAside(ctx, t, change.Copying, "the binlog left out a value, which is being read from the source"); err != nil {
+				return err
+			}
+			a.collect(t, c)
+			return nil
+		}
+	}
+	if err == nil {
+		err = w.put(c, t.reached)
+	}
+	a.open.size += w.size() - before
+	if cause := diverged(""); errors.As(err, &cause) || errors.Is(err, target.ErrDuplicate) {
+		return a.recopy(ctx, t, err.Error())
+	}
+	return err
+}
+
+func (a *Applier) count(t *table, c *rowChange) {
+	a.list(t)
+	switch {
+	case c.old == nil:
+		t.counts.Inserts++
+	case c.new == nil:
+		t.counts.Deletes++
+	default:
+		t.counts.Updates++
+	}
+}
+
+// list notes that a table has something to merge and to report.
+func (a *Applier) list(t *table) {
+	if !t.listed {
+		t.listed, a.open.unmerged = true, append(a.open.unmerged, t)
+	}
+	if !t.counted {
+		t.counted, a.open.written = true, append(a.open.written, t)
+	}
+}
+
+// noteAltered keeps the originals of altered values. An altered key may equal another row's, which
+// only a plain insert into a table that enforces its key would show.
+func (a *Applier) noteAltered(ctx context.Context, t *table, altered []change.Alteration) error {
+	a.list(t)
+	key, inKey := t.Definition.Key(), false
+	for _, alteration := range altered {
+		t.counts.Altered += max(1, alteration.Count)
+		inKey = inKey || alteration.Kind != change.ZeroDate && slices.Contains(key, alteration.Column)
+	}
+	a.Conn.Begin()
+	a.Ledger.KeepOriginals(a.Conn, &t.TableState, altered)
+	switch {
+	case !inKey:
+		return a.Conn.Send(ctx)
+	case t.Copy == nil && t.target().Unique():
+		return a.flush(ctx)
+	}
+	return a.doubtAll(ctx, t, "a key holds a value that the target cannot store")
+}

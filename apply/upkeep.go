@@ -1,0 +1,122 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/target"
+)
+
+// upkeepState is what a table's maintenance goes by, beside its stored Rows and Churn.
+type upkeepState struct {
+	// churn and growth are not stored yet.
+	churn, growth int64
+	partitionedAt time.Time
+}
+
+const (
+	// A table is vacuumed once so many rows, and such a share of its own, have changed.
+	vacuumRows, vacuumShare = 50_000, 0.2
+	vacuumLedgerEvery       = 500
+	partitionEvery          = 10 * time.Second
+)
+
+func (t *table) vacuumThreshold() int64 { return vacuumRows + int64(vacuumShare*float64(t.Rows)) }
+
+// noteChurn stores the amount of change now and then, so that restarts do not put a vacuum off for ever.
+func (a *Applier) noteChurn(t *table, counts Counts) {
+	t.growth += counts.Inserts - counts.Deletes
+	if a.Conn.Greenplum && t.Phase == change.Live && t.churn > t.vacuumThreshold()/10 {
+		t.Churn, t.Rows, t.churn, t.growth = t.Churn+t.churn, max(0, t.Rows+t.growth), 0, 0
+		a.save(t)
+	}
+}
+
+// upkeep runs between transactions, since its locks conflict with a merge's.
+func (a *Applier) upkeep(ctx context.Context, written []*table) error {
+	for _, t := range written {
+		if t.Phase != change.Live {
+			continue
+		}
+		if t.Destination.Layout.PartitionBy != "" && time.Since(t.partitionedAt) > partitionEvery {
+			t.partitionedAt = time.Now()
+			if err := a.addPartitions(ctx, t.target()); err != nil {
+				return err
+			}
+		}
+		// PostgreSQL vacuums by itself.
+		if a.Conn.Greenplum && t.Churn > t.vacuumThreshold() {
+			a.Conn.Use(target.Freely)
+			if err := a.Conn.Exec(ctx, "VACUUM ANALYZE "+t.target().Quoted()); err != nil {
+				return err
+			}
+			t.Churn = 0
+			a.save(t)
+		}
+	}
+	if a.commits++; a.Conn.Greenplum && a.commits%vacuumLedgerEvery == 0 {
+		return a.Ledger.Vacuum(ctx, a.Conn)
+	}
+	return nil
+}
+
+// addPartitions gives the rows in the default partition their own, unless a reader is in the way.
+func (a *Applier) addPartitions(ctx context.Context, t target.Table) error {
+	err := a.Conn.Politely(ctx, 0, func() error { return partition(ctx, a.Conn, t, "", true) })
+	if err != nil && target.Classify(err) != target.LockTimeout {
+		return err
+	}
+	return a.Conn.Commit(ctx)
+}
+
+// partition adds the partitions for the rows of another table, or with "" for those of the default
+// partition. It does nothing unless wanted.
+func partition(ctx context.Context, c *target.Conn, t target.Table, rows string, wanted bool) error {
+	if !wanted || t.Layout.PartitionBy == "" {
+		return nil
+	}
+	other, err := c.DefaultPartition(ctx, t)
+	if err != nil {
+		return err
+	}
+	if rows == "" {
+		rows = other
+	}
+	ranges, err := c.Ranges(ctx, t, rows)
+	for _, r := range ranges {
+		c.AddPartition(t, other, r)
+		if err := c.Send(ctx); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// Sweep drops the work tables and steps of the copies up to newest that are not under way.
+func Sweep(ctx context.Context, c *target.Conn, l *target.Ledger, newest int64, underWay []int64) error {
+	prefix := workPrefix(l)
+	rows, err := c.Query(ctx, fmt.Sprintf(`SELECT relname, oid::regclass FROM pg_class WHERE relkind = 'r' AND relname > %s AND relname < %s`,
+		target.Literal(prefix), target.Literal(prefix+"a")))
+	if err != nil {
+		return err
+	}
+	keep := map[int64]bool{}
+	for _, number := range underWay {
+		keep[number] = true
+	}
+	for _, row := range rows {
+		number, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimPrefix(row[0], prefix), "_changes"), 10, 64)
+		if err != nil || number > newest || keep[number] {
+			continue
+		}
+		if err := c.Exec(ctx, "DROP TABLE IF EXISTS "+row[1]); err != nil {
+			return err
+		}
+	}
+	l.ForgetSteps(c, newest, underWay)
+	return c.Sync(ctx)
+}

@@ -1,0 +1,180 @@
+package plumline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/plumline/plumline/checkpoint"
+	"github.com/plumline/plumline/internal/config"
+	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/source"
+	"github.com/plumline/plumline/internal/status"
+	"github.com/plumline/plumline/internal/target"
+)
+
+// Config is all that a pipeline can be told. Start from DefaultConfig.
+type Config = config.Config
+
+// Status describes a pipeline at one moment.
+type Status = status.Status
+
+// DefaultConfig returns the default settings, which lack only Source and Target.
+func DefaultConfig() Config { return config.Default() }
+
+// A Pipeline replicates one source into one target. One call of Run, Snapshot or Repair may be
+// under way at a time. The other methods are safe for concurrent use.
+type Pipeline struct {
+	config Config
+	name   string
+	source source.Address
+	target target.Address
+	log    *slog.Logger
+	store  *checkpoint.Store
+	board  *board
+	pause  pause
+
+	mu sync.Mutex
+	// session is nil between sessions.
+	session *session
+}
+
+// New checks the settings, and connects to nothing.
+func New(cfg Config, log *slog.Logger) (*Pipeline, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	from, err := source.ParseURL(cfg.Source)
+	if err != nil {
+		return nil, err
+	}
+	if cfg.SourcePassword != "" {
+		from = from.WithPassword(cfg.SourcePassword)
+	}
+	to, err := target.ParseURL(cfg.Target, cfg.TargetPassword)
+	if err != nil {
+		return nil, err
+	}
+	p := &Pipeline{config: cfg, name: cmp.Or(cfg.Name, from.Database), source: from, target: to, log: log}
+	p.store = checkpoint.New(cfg.StateDir, p.name, to.String())
+	p.board = newBoard(p.name, from.String(), to.String(), log)
+	return p, nil
+}
+
+// A goal is what a run of sessions is for.
+type goal uint8
+
+const (
+	// follow never ends by itself.
+	follow goal = iota
+	// complete ends once all tables are live.
+	complete
+	// refresh is complete, but first has all tables copied again if they are live already.
+	refresh
+)
+
+// An attempt carries what one session leaves to the next.
+type attempt struct {
+	goal goal
+	// started says that a session got as far as streaming, and discovered that one saw all tables.
+	started, discovered bool
+	fault               error
+	// standby is called each second while another daemon has the lease. An error ends the wait.
+	standby func() error
+}
+
+// Run loads the tables and follows the source until ctx ends, and then returns nil. It fails only
+// on what is wrong at the start; later it tries again for as long as it takes.
+func (p *Pipeline) Run(ctx context.Context) error {
+	err := p.persist(ctx, &attempt{goal: follow})
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// Snapshot loads the tables, or resumes an unfinished load, or refreshes a finished one. They
+// appear together, as of one source commit.
+func (p *Pipeline) Snapshot(ctx context.Context) error {
+	return p.persist(ctx, &attempt{goal: refresh, standby: func() error {
+		return errors.New("a daemon is running pipeline " + p.name + " on this target; stop it, or use plumline resync")
+	}})
+}
+
+// errDone ends a session that has reached its goal.
+var errDone = errors.New("done")
+
+// A finalError is one that another session would meet again.
+type finalError struct{ error }
+
+func (e finalError) Unwrap() error { return e.error }
+
+// patience is how many sessions in a row may fail before a run that has an end gives up.
+const patience = 8
+
+// persist runs sessions until one reaches the goal.
+func (p *Pipeline) persist(ctx context.Context, a *attempt) error {
+	defer p.board.setState(status.Stopped)
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.2, Multiplier: 2, MaxInterval: 10 * time.Second}
+	for failures := 1; ; failures++ {
+		start := time.Now()
+		err := p.runSession(ctx, a)
+		if time.Since(start) > pauses.MaxInterval {
+			failures = 1
+			pauses.Reset()
+		}
+		switch {
+		case errors.Is(err, errDone):
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case !a.started, errors.As(err, new(finalError)), a.goal != follow && failures > patience:
+			return err
+		}
+		a.fault = err
+		p.board.failed(err)
+		if err := sleep(ctx, pauses.NextBackOff()); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Status describes the pipeline as it is now.
+func (p *Pipeline) Status() Status {
+	s := p.board.status()
+	if until, held := p.pause.state(); held && s.State != status.Stopped {
+		s.State, s.PausedUntil = status.Paused, until
+	}
+	return s
+}
+
+// shape gives a definition the target types that the config chooses.
+func (p *Pipeline) shape(t *schema.Table) *schema.Table {
+	types, shaped := p.config.For(t.Name).Types, t
+	for i, column := range t.Columns {
+		if as := types[strings.ToLower(column.Name)]; as != column.As {
+			if shaped == t {
+				clone := *t
+				clone.Columns, shaped = slices.Clone(t.Columns), &clone
+			}
+			shaped.Columns[i].As = as
+		}
+	}
+	return shaped
+}

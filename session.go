@@ -1,0 +1,236 @@
+package plumline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/plumline/plumline/apply"
+	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/source"
+	"github.com/plumline/plumline/internal/status"
+	"github.com/plumline/plumline/internal/target"
+	"github.com/plumline/plumline/snapshot"
+)
+
+// queueBytes is how far decoding may run ahead of applying.
+const queueBytes = 24 << 20
+
+// A session is one unbroken stretch of work with both servers.
+type session struct {
+	*Pipeline
+	*attempt
+	// ctx ends with the session. It is for calls from outside.
+	ctx context.Context
+
+	from    *source.Server
+	sources sourcePool
+	// logged says that the source's binlog can be followed.
+	logged bool
+	feed   feed
+	copier *snapshot.Copier
+	// readers bounds the queries that read whole chunks or tables.
+	readers *semaphore.Weighted
+
+	to      *target.Server
+	targets *target.Pool
+	ledger  *target.Ledger
+	queue   *change.Queue
+	applier *apply.Applier
+
+	// localFails says that the last local checkpoint could not be written.
+	localFails bool
+	// ready is closed once the session knows all tables.
+	ready chan struct{}
+}
+
+func (p *Pipeline) runSession(ctx context.Context, a *attempt) (err error) {
+	s := &session{Pipeline: p, attempt: a, queue: change.NewQueue(queueBytes), ready: make(chan struct{})}
+	defer s.sources.close()
+	if err := s.openSource(ctx); err != nil {
+		return err
+	}
+	if s.to, err = target.Open(ctx, p.target, target.Application(p.name)); err != nil {
+		return err
+	}
+	lease, err := s.to.Acquire(ctx, p.name, s.standBy)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return every(ctx, target.RenewEvery, lease.Renew) })
+	g.Go(func() error { return s.lead(ctx) })
+	return g.Wait()
+}
+
+// lead does a session's work while it has the lease.
+func (s *session) lead(ctx context.Context) error {
+	conn, err := s.to.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	loader, err := s.to.ChooseLoader(ctx, conn, target.LoaderOptions(s.config.Gpfdist))
+	if err != nil {
+		return err
+	}
+	defer loader.Close()
+	s.board.connected(s.from, s.to, loader)
+	s.targets = &target.Pool{Server: s.to}
+	defer s.targets.Drain()
+	if err := s.resume(ctx, conn); err != nil {
+		return err
+	}
+	defer s.feed.Close()
+	s.copier = snapshot.NewCopier(s.from, s.config.Snapshot.Readers, int64(s.config.Snapshot.ChunkSize))
+	s.readers = semaphore.NewWeighted(int64(s.config.Snapshot.Readers))
+	defer s.copier.Close()
+	defer s.saveLocal()
+	s.started = true
+
+	g, ctx := errgroup.WithContext(ctx)
+	defer s.expose(ctx)()
+	for _, work := range []func(context.Context) error{
+		func(ctx context.Context) error { return s.feed.Run(ctx, s.queue) },
+		s.applier.Run, s.discover, s.schedule, s.obeyPause, s.takeRequests, s.keepLocal, s.watchRetention, s.audit,
+	} {
+		g.Go(func() error { return work(ctx) })
+	}
+	return g.Wait()
+}
+
+// openSource connects, and makes sure that the source can serve the goal.
+func (s *session) openSource(ctx context.Context) (err error) {
+	if s.from, err = source.Open(ctx, s.source); err != nil {
+		return err
+	}
+	if s.sources.server = s.from; s.from.LowerCaseNames == 1 {
+		s.source.Database = strings.ToLower(s.source.Database)
+	}
+	return s.sources.with(ctx, func(c *source.Conn) error {
+		if !s.started {
+			if err := c.CheckDatabase(ctx, s.source.Database); err != nil {
+				return err
+			}
+		}
+		err := c.CheckBinlog(ctx)
+		if s.logged = err == nil; s.goal == follow || source.Transient(err) || ctx.Err() != nil {
+			return err
+		} else if err != nil {
+			s.log.Info("reading one consistent view, by one connection, since the binlog cannot be followed", "cause", err)
+		}
+		return nil
+	})
+}
+
+func (s *session) standBy() error {
+	if s.standby != nil {
+		return s.standby()
+	}
+	if s.board.setState(status.Standby) {
+		s.log.Info("another daemon runs this pipeline; waiting to take over", "pipeline", s.name)
+	}
+	return nil
+}
+
+// tracked reports whether a table is in the replicated database.
+func (s *session) tracked(n schema.Name) bool {
+	return n.Database == s.source.Database || s.from.LowerCaseNames != 0 && strings.EqualFold(n.Database, s.source.Database)
+}
+
+func (s *session) wanted(n schema.Name) bool { return s.tracked(n) && !s.config.For(n).Skip }
+
+// discover brings in the tables that the binlog has never mentioned, once for each process.
+func (s *session) discover(ctx context.Context) error {
+	if !s.discovered {
+		if err := s.feed.Discover(ctx, s.source.Database); err != nil {
+			return err
+		}
+		err := s.applier.AfterQueued(ctx, func(ctx context.Context, h apply.Hold) error {
+			err := h.CheckWay(ctx)
+			if err != nil && ctx.Err() == nil && target.Classify(err) != target.Transient {
+				return finalError{err}
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		s.discovered = true
+	}
+	if err := s.serveRequests(ctx); err != nil {
+		return err
+	}
+	close(s.ready)
+	s.board.sawAllTables()
+	return nil
+}
+
+// end returns the end of the source's binlog, which is 0 if there is none.
+func (s *session) end(ctx context.Context) (order change.Order, err error) {
+	if !s.logged {
+		return 0, nil
+	}
+	err = s.sources.with(ctx, func(c *source.Conn) error {
+		end, err := c.End(ctx)
+		order = end.Order
+		return err
+	})
+	return order, err
+}
+
+// every calls work after each period until it fails.
+func every(ctx context.Context, period time.Duration, work func(context.Context) error) error {
+	for {
+		if err := sleep(ctx, period); err != nil {
+			return err
+		}
+		if err := work(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+var errNoSession = errors.New("the pipeline is not connected")
+
+// expose lets calls from outside reach the session, until the returned function is called.
+func (s *session) expose(ctx context.Context) (hide func()) {
+	s.ctx = ctx
+	set := func(to *session) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.Pipeline.session = to
+	}
+	set(s)
+	s.board.following(s.feed.Head)
+	return func() {
+		set(nil)
+		s.board.following(nil)
+	}
+}
+
+// inSession runs work with a context that ends with the present session.
+func (p *Pipeline) inSession(ctx context.Context, work func(context.Context, *session) error) error {
+	p.mu.Lock()
+	s := p.session
+	p.mu.Unlock()
+	if s == nil {
+		return errNoSession
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)()
+	err := work(ctx, s)
+	if err != nil && s.ctx.Err() != nil {
+		return fmt.Errorf("%w: %w", errNoSession, context.Cause(s.ctx))
+	}
+	return err
+}
