@@ -114,6 +114,17 @@ func (c *Catalog) Observe(n schema.Name, t *schema.Table) *schema.Table {
 	return &seen
 }
 
+// All returns the names of all tables, in order.
+func (c *Catalog) All() []schema.Name {
+	return slices.SortedFunc(maps.Keys(c.tables), schema.Name.Compare)
+}
+
+// ObserveDatabase sets a default collation that was read from the server. It is empty if there is no
+// such database.
+func (c *Catalog) ObserveDatabase(database, collation string) {
+	(&run{Catalog: c}).setDatabase(database, collation)
+}
+
 // Forget records that a table exists and that its definition is unknown.
 func (c *Catalog) Forget(n schema.Name) {
 	n = c.stored(n)

@@ -15,6 +15,7 @@ func (r *run) execute(cmd command) {
 		r.unbounded(cmd.body, "a statement of an unknown kind was logged")
 	case verbRows:
 		r.unbounded(cmd.body, strings.ToUpper(cmd.body[0].text)+" was logged as a statement, not as rows")
+		r.effect.Internal = r.effect.Tables == nil && r.namesOnlyInternal(cmd.body)
 	case verbCreateTable:
 		r.createTable(cmd)
 	case verbAlterTable:
@@ -53,6 +54,17 @@ func (r *run) unbounded(c cursor, reason string) {
 			r.rowsSeen(n)
 		}
 	}
+}
+
+// namesOnlyInternal recognises a write to one table of the database mysql, such as the heartbeat of RDS.
+func (r *run) namesOnlyInternal(c cursor) bool {
+	if !c.takeAny("INSERT", "REPLACE", "UPDATE", "DELETE") || slices.ContainsFunc(c, func(t token) bool { return t.is("SELECT", "TABLE") }) {
+		return false
+	}
+	for c.peek(0).is("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "INTO", "FROM") {
+		c.next()
+	}
+	return r.tableName(&c).Database == "mysql" && (c.done() || c.at("(") || c.peek(0).is("SET", "VALUES", "VALUE", "WHERE", "ORDER", "LIMIT"))
 }
 
 func (r *run) noteTemporary(cmd command) {

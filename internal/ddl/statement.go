@@ -61,6 +61,8 @@ type Effect struct {
 	Unbounded bool
 	Tables    []schema.Name
 	Reason    string
+	// Internal says that an Unbounded statement names only tables of the database mysql.
+	Internal bool
 }
 
 // A run is the work on one statement.

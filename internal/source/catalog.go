@@ -21,7 +21,7 @@ func (c *Conn) Databases(ctx context.Context) (map[string]string, error) {
 	databases := map[string]string{}
 	err := c.scan(ctx, "SELECT SCHEMA_NAME, DEFAULT_COLLATION_NAME FROM information_schema.SCHEMATA", func(row []string) {
 		if !systemDatabases[row[0]] {
-			databases[row[0]] = spellUTF8(row[1])
+			databases[row[0]] = SpellUTF8(row[1])
 		}
 	})
 	if err != nil {
@@ -94,7 +94,7 @@ func (k *catalog) readTables(ctx context.Context) error {
 		}
 		t := &schema.Table{
 			Name:   schema.Name{Database: row[0], Table: row[1]},
-			Engine: strings.ToLower(row[3]), Collation: spellUTF8(row[4]),
+			Engine: strings.ToLower(row[3]), Collation: SpellUTF8(row[4]),
 		}
 		k.tables[row[1]] = t
 		switch {

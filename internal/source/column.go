@@ -101,14 +101,14 @@ func columnOf(row []string) (c schema.Column, known bool) {
 	case schema.Char, schema.VarChar, schema.Text, schema.Enum, schema.Set:
 		c.Charset, c.Collation = "binary", "binary"
 		if row[colCharset] != "" {
-			c.Charset, c.Collation = spellUTF8(row[colCharset]), spellUTF8(row[colCollation])
+			c.Charset, c.Collation = SpellUTF8(row[colCharset]), SpellUTF8(row[colCollation])
 		}
 	}
 	return c, known
 }
 
-// spellUTF8 gives a character set or collation the name that newer servers use.
-func spellUTF8(name string) string {
+// SpellUTF8 gives a character set or collation the name that newer servers use.
+func SpellUTF8(name string) string {
 	if name == "utf8" || strings.HasPrefix(name, "utf8_") {
 		return "utf8mb3" + name[len("utf8"):]
 	}

@@ -30,6 +30,9 @@ func (e *linkError) Unwrap() error { return e.error }
 
 func linkErrorf(format string, args ...any) error { return &linkError{fmt.Errorf(format, args...)} }
 
+// Interrupted marks err as a failure of the link, which is Transient.
+func Interrupted(err error) error { return &linkError{err} }
+
 // bare strips the addresses from a socket error, for messages that name the server themselves.
 func bare(err error) error {
 	if op, ok := errors.AsType[*net.OpError](err); ok {

@@ -39,6 +39,26 @@ func (cs *Charsets) lock(ctx context.Context) error {
 
 func (cs *Charsets) unlock() { <-cs.turn }
 
+// Decode converts text to UTF-8. U+FFFD stands in for what is invalid. Unlike a value, it may hold NUL.
+func (cs *Charsets) Decode(ctx context.Context, charset string, text []byte) (string, error) {
+	set, err := cs.get(ctx, charset)
+	if err != nil {
+		return "", err
+	}
+	if set.next == nil {
+		return strings.ToValidUTF8(string(text), replacement), nil
+	}
+	var out []byte
+	for len(text) > 0 {
+		r, size := set.next(text)
+		if r == 0 && bigEndian(text[:size]) != 0 {
+			r = utf8.RuneError
+		}
+		out, text = utf8.AppendRune(out, r), text[size:]
+	}
+	return string(out), nil
+}
+
 func (cs *Charsets) get(ctx context.Context, name string) (*charset, error) {
 	if set := unicodeCharsets[name]; set != nil {
 		return set, nil

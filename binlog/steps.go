@@ -1,0 +1,155 @@
+package binlog
+
+import (
+	"slices"
+
+	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/schema"
+)
+
+func (d *decoder) decodeQuery(kind eventType, body []byte) error {
+	q, err := parseQuery(kind, body, &d.inflater)
+	if err != nil {
+		return err
+	}
+	statement := d.facts.statement(q)
+	names := d.catalog.Names(statement)
+	for _, n := range names {
+		d.touched(n)
+	}
+	if q.failed && len(names) > 0 {
+		for _, n := range names {
+			if _, exists := d.catalog.Table(n); exists || d.Tracked(n) {
+				d.forget(n, "a statement on it failed part of the way through")
+			}
+		}
+		return nil
+	}
+	effect, err := d.catalog.Apply(statement)
+	if err != nil {
+		return err
+	}
+	d.revision++
+	for i := range effect.Steps {
+		step := &effect.Steps[i]
+		if step.Op != change.Truncate && step.Op != change.Rename {
+			d.touched(step.Name)
+		}
+		if step.Op == change.DeleteRange {
+			d.checkRange(step)
+		}
+	}
+	d.announce(effect.Steps...)
+	if effect.Unbounded && !effect.Internal {
+		d.recopyAll(effect.Reason)
+	}
+	for _, step := range effect.Steps {
+		tables := []*schema.Table{step.Table}
+		for _, move := range step.Renames {
+			tables = append(tables, move.Table)
+		}
+		if err := d.meetParents(tables...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkRange gives up on bounds that were written for another type than the column has on the target.
+func (d *decoder) checkRange(step *change.Schema) {
+	t, _ := d.catalog.Table(step.Name)
+	if column := step.Range.Column; t != nil && d.shape(t).Columns[column].As != t.Columns[column].As {
+		*step = change.Schema{Op: change.Recopy, Name: step.Name, Table: t, Reason: "a partition was removed, and its column has a type override"}
+	}
+}
+
+// meetParents starts to track the tables in other databases from which changes cascade to these.
+func (d *decoder) meetParents(tables ...*schema.Table) error {
+	for _, n := range parentsOf(tables...) {
+		if _, exists := d.catalog.Table(n); exists || d.Tracked(n) {
+			continue
+		}
+		parent, err := d.facts.Lookup(n)
+		if err != nil {
+			return err
+		}
+		if parent == nil {
+			d.forget(n, "a new foreign key refers to it")
+			continue
+		}
+		d.observe(n, parent)
+		if err := d.meetParents(parent); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// parentsOf lists the parents of the foreign keys that act. It passes over nil tables.
+func parentsOf(tables ...*schema.Table) (parents []schema.Name) {
+	for _, t := range tables {
+		if t == nil {
+			continue
+		}
+		for _, f := range t.ForeignKeys {
+			if f.Acts() {
+				parents = append(parents, f.Parent)
+			}
+		}
+	}
+	return parents
+}
+
+// announce emits steps that the catalog has taken.
+func (d *decoder) announce(steps ...change.Schema) {
+	for _, step := range steps {
+		d.revision++
+		step.Table, step.Renames = d.shape(step.Table), slices.Clone(step.Renames)
+		for _, move := range step.Renames {
+			delete(d.shapes, move.From)
+		}
+		for i := range step.Renames {
+			step.Renames[i].Table = d.shape(step.Renames[i].Table)
+		}
+		if step.Op == change.Drop {
+			delete(d.shapes, step.Name)
+		}
+		d.emit(&change.Event{Kind: change.SchemaChange, Schema: &step})
+	}
+}
+
+func (d *decoder) observe(n schema.Name, t *schema.Table) {
+	d.announce(change.Schema{Op: change.Observe, Name: n, Table: d.catalog.Observe(n, t)})
+}
+
+func (d *decoder) forget(n schema.Name, reason string) {
+	d.catalog.Forget(n)
+	d.announce(change.Schema{Op: change.Recopy, Name: n, Reason: reason})
+}
+
+// recopy asks for a new copy of a table, if it is replicated.
+func (d *decoder) recopy(n schema.Name, reason string) {
+	if t, _ := d.catalog.Table(n); d.Wanted(n) && (t == nil || t.Migration == nil) {
+		d.announce(change.Schema{Op: change.Recopy, Name: n, Table: t, Reason: reason})
+	}
+}
+
+func (d *decoder) recopyAll(reason string) {
+	if d.recopied {
+		return
+	}
+	d.recopied = true
+	for _, n := range d.catalog.All() {
+		d.recopy(n, reason)
+	}
+}
+
+func (d *decoder) recopyDescendants(parent schema.Name, reason string, seen map[schema.Name]bool) {
+	for _, child := range d.catalog.Children(parent) {
+		if !seen[child.Name] {
+			seen[child.Name] = true
+			d.recopy(child.Name, reason)
+			d.recopyDescendants(child.Name, reason, seen)
+		}
+	}
+}
