@@ -100,7 +100,11 @@ func TestOtherDatabases(t *testing.T) {
 		f.run()
 		must(t, f.stream.Observe(t.Context(), f.name("c")))
 		other.Exec(t, "DELETE FROM top WHERE id = 1")
-		f.expect("", "Observe:c Observe:mid Observe:top", "-top"+mark(logsCascades(src), "!")+"(1)")
+		observed := "Observe:c Observe:mid Observe:top"
+		if other.Name < src.Name {
+			observed = "Observe:mid Observe:top Observe:c"
+		}
+		f.expect("", observed, "-top"+mark(logsCascades(src), "!")+"(1)")
 		f.expect(child("d", "late"), "Create:d Observe:late")
 
 		other.Exec(t, "CREATE TABLE model (id INT PRIMARY KEY); CREATE TABLE changed (id INT PRIMARY KEY)")
