@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"os/signal"
+	"reflect"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/plumline/plumline"
+	"github.com/plumline/plumline/internal/admin"
+	"github.com/plumline/plumline/internal/config"
+	"github.com/plumline/plumline/internal/preflight"
+	"github.com/plumline/plumline/internal/status"
+)
+
+// reloadPatience bounds the checks of new settings.
+const reloadPatience = time.Minute
+
+// A daemon runs one pipeline at a time behind one port. A reload stops the pipeline and starts another,
+// which resumes as after any stop.
+type daemon struct {
+	log     *slog.Logger
+	load    func() (config.Config, error)
+	server  *admin.Server
+	hangups chan os.Signal
+}
+
+// A generation is a pipeline with the settings that it was made from.
+type generation struct {
+	*plumline.Pipeline
+	cfg config.Config
+}
+
+func (d *daemon) run(ctx context.Context) error {
+	d.hangups = make(chan os.Signal, 1)
+	signal.Notify(d.hangups, syscall.SIGHUP)
+	defer signal.Stop(d.hangups)
+
+	g, err := d.prepare()
+	if err != nil {
+		return err
+	}
+	if d.server, err = admin.Listen(g.cfg.Listen); err != nil {
+		return err
+	}
+	defer d.server.Close()
+	defer notify("STOPPING=1")
+	d.log.Info("starting", "version", version(), "status_page", "http://"+d.server.Addr())
+	for g != nil && err == nil && ctx.Err() == nil {
+		g, err = d.serve(ctx, g)
+	}
+	return err
+}
+
+func (d *daemon) prepare() (*generation, error) {
+	cfg, err := d.load()
+	if err != nil {
+		return nil, err
+	}
+	p, err := plumline.New(cfg, d.log)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return &generation{p, cfg}, nil
+}
+
+// serve runs a generation to its end, and returns its successor if a reload ended it.
+func (d *daemon) serve(ctx context.Context, g *generation) (next *generation, err error) {
+	ctx, stop := context.WithCancel(ctx)
+	d.server.Serve(ctx, admin.NewHandler(g, admin.Options{
+		MaxLag: g.cfg.MaxLag, Token: g.cfg.ControlToken, Version: version(), ErrNoTable: plumline.ErrNoTable,
+	}))
+	// Ready means started, not loaded: a first copy may take days.
+	notify("READY=1")
+	var beside sync.WaitGroup
+	beside.Go(func() { display.Follow(ctx, g.Status, d.log) })
+	beside.Go(func() { informSystemd(ctx, g.Status) })
+	beside.Go(func() {
+		next = d.awaitReload(ctx, g)
+		stop()
+	})
+	err = g.Run(ctx)
+	stop()
+	beside.Wait()
+	return next, err
+}
+
+// awaitReload returns the first acceptable successor that a SIGHUP brings, or nil when ctx ends.
+func (d *daemon) awaitReload(ctx context.Context, current *generation) *generation {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-d.hangups:
+		}
+		next, err := d.prepare()
+		if err == nil && reflect.DeepEqual(next.cfg, current.cfg) {
+			d.log.Info("the settings have not changed")
+			continue
+		}
+		if err == nil {
+			err = mayReplace(ctx, current, next.cfg)
+		}
+		if err == nil {
+			d.log.Info("reloading the settings")
+			return next
+		}
+		d.log.Error("the new settings are refused, and the old ones stay in force", "error", err)
+	}
+}
+
+// mayReplace lets problems pass that the current settings have too, as a reload may cure only some.
+func mayReplace(ctx context.Context, current *generation, cfg config.Config) error {
+	if cfg.Listen != current.cfg.Listen {
+		return errors.New("a change of listen needs a restart")
+	}
+	ctx, cancel := context.WithTimeout(ctx, reloadPatience)
+	defer cancel()
+	report := preflight.Check(ctx, cfg)
+	if len(report.Problems) > 0 {
+		if err := errors.Join(report.Beyond(preflight.Check(ctx, current.cfg)), ctx.Err()); err != nil {
+			return err
+		}
+	}
+	if current.Status().State == status.Paused {
+		return errors.New("a reload would end the pause; run `plumline resume` first")
+	}
+	return nil
+}
