@@ -2,8 +2,9 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 SOAK ?= 30m
+FUZZ ?= 30s
 
-.PHONY: build demo test soak bench lint clean
+.PHONY: build demo test soak fuzz bench lint clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o plumline ./cmd/plumline
@@ -21,6 +22,12 @@ test:
 soak:
 	PLUMLINE_TEST_DURATION=$(SOAK) PLUMLINE_TEST_SEED=$${PLUMLINE_TEST_SEED:-random} \
 		$(GO) test -count=1 -timeout 0 -parallel 32 -v -run TestRandomHistories ./internal/e2e
+
+# Go fuzzes one target at a time, each for the whole time.
+fuzz:
+	for target in $$($(GO) test -list '^Fuzz' ./internal/value | grep '^Fuzz'); do \
+		$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ) $(TESTFLAGS) ./internal/value || exit; \
+	done
 
 bench: build
 	$(GO) build -o bin/bench ./bench

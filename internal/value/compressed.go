@@ -50,12 +50,17 @@ func (z *inflater) inflate(v []byte) ([]byte, error) {
 	} else if resetter.Reset(&z.packed, nil) != nil {
 		return nil, errCompressed
 	}
-	plain := slices.Grow(z.buf[:0], int(size))[:size]
+	// The buffer grows with what really unpacks, since a corrupt size can be a gigabyte.
+	plain := z.buf[:0]
+	for have := 0; have < int(size); have = len(plain) {
+		more := min(int(size)-have, max(3*have, keptBuffer))
+		plain = slices.Grow(plain, more)[:have+more]
+		if _, err := io.ReadFull(z.reader, plain[have:]); err != nil {
+			return nil, errCompressed
+		}
+	}
 	if cap(plain) <= keptBuffer {
 		z.buf = plain
-	}
-	if _, err := io.ReadFull(z.reader, plain); err != nil {
-		return nil, errCompressed
 	}
 	return plain, nil
 }
