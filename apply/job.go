@@ -86,8 +86,8 @@ func (j *Job) adopt(c *change.Copy) {
 	j.final = target.Table{Destination: c.Destination, Source: j.table.Definition}
 	shadow := *c.Destination
 	shadow.Table = j.a.workName(c, "")
-	if !j.renames() {
-		shadow.Adopted, shadow.Layout, shadow.Columns = false, schema.Layout{}, slices.Clone(shadow.Columns)
+	if !renames(c) {
+		shadow.Schema, shadow.Adopted, shadow.Layout, shadow.Columns = "plumline", false, schema.Layout{}, slices.Clone(shadow.Columns)
 		for i := range shadow.Columns {
 			shadow.Columns[i].Stored = ""
 		}
@@ -96,8 +96,8 @@ func (j *Job) adopt(c *change.Copy) {
 }
 
 // renames reports whether the shadow itself becomes the table, as it does in a plain first load.
-func (j *Job) renames() bool {
-	return j.State.Copy.First && !j.final.Adopted && j.final.Layout.PartitionBy == ""
+func renames(c *change.Copy) bool {
+	return c.First && !c.Destination.Adopted && c.Destination.Layout.PartitionBy == ""
 }
 
 // begin works out the table's destination, and makes its shadow.

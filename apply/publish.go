@@ -14,7 +14,7 @@ import (
 // needsShape reports whether the table has yet to take its new shape, or the shadow's rows.
 func (j *Job) needsShape() bool {
 	c := j.State.Copy
-	return !j.Progress.InPlace && (c.InPlace && c.Reshapes || !c.InPlace && !j.renames())
+	return !j.Progress.InPlace && (c.InPlace && c.Reshapes || !c.InPlace && !renames(j.State.Copy))
 }
 
 // Shape gives the table its new shape and the shadow's rows, in one transaction and apart from the
@@ -135,7 +135,7 @@ func (j *Job) finish(ctx context.Context, read Reader) error {
 		return err
 	case j.needsShape():
 		err = j.shape(ctx, c, publishPatience)
-	case j.renames():
+	case renames(j.State.Copy):
 		c.Move(j.shadow.Destination, j.final.Destination)
 	}
 	if err != nil {

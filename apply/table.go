@@ -115,6 +115,10 @@ func (a *Applier) abandon(ctx context.Context, t *table) error {
 	if progress.InPlace {
 		t.Destination = t.Copy.Destination
 	}
+	if renames(t.Copy) {
+		// This shadow stands among the user's tables. Sweep takes the other work tables in its own time.
+		a.Conn.Queue("DROP TABLE IF EXISTS " + target.Qualify(t.Copy.Destination.Schema, a.workName(t.Copy, "")))
+	}
 	t.Copy, t.job, t.log = nil, nil, changeLog{}
 	a.save(t)
 	return nil
