@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,11 +88,11 @@ func (r *run) listTables(ctx context.Context) ([]*table, error) {
 	delete(databases, "")
 	for database := range databases {
 		err := r.sources.with(ctx, func(c *source.Conn) error {
-			actual, err := c.Tables(ctx, database)
+			sizes, err := c.Sizes(ctx, database)
 			if err != nil {
 				return err
 			}
-			sizes, err := c.Sizes(ctx, database)
+			actual, err := r.readDefinitions(ctx, c, database, slices.Collect(maps.Keys(sizes)))
 			for _, t := range actual {
 				tables[t.Name] = &table{t.Name, states[t.Name], t, sizes[t.Name]}
 			}
@@ -101,9 +102,29 @@ func (r *run) listTables(ctx context.Context) ([]*table, error) {
 			return nil, err
 		}
 	}
-	maps.DeleteFunc(tables, func(name schema.Name, t *table) bool { return !t.expected() || r.Tables != nil && !r.Tables(name) })
-	return slices.SortedFunc(maps.Values(tables), func(a, b *table) int { return int(b.size.Bytes - a.size.Bytes) }), nil
+	maps.DeleteFunc(tables, func(name schema.Name, t *table) bool { return !t.expected() || !r.chosen(name) })
+	return slices.SortedFunc(maps.Values(tables), func(a, b *table) int { return cmp.Compare(b.size.Bytes, a.size.Bytes) }), nil
 }
+
+// readDefinitions spares a run on a few tables the catalog of a large database.
+func (r *run) readDefinitions(ctx context.Context, c *source.Conn, database string, all []schema.Name) ([]*schema.Table, error) {
+	const few = 20
+	var chosen []string
+	for _, name := range all {
+		if r.chosen(name) {
+			chosen = append(chosen, name.Table)
+		}
+	}
+	switch {
+	case len(chosen) == 0:
+		return nil, nil
+	case len(chosen) > few:
+		return c.Tables(ctx, database)
+	}
+	return c.Tables(ctx, database, chosen...)
+}
+
+func (r *run) chosen(name schema.Name) bool { return r.Tables == nil || r.Tables(name) }
 
 // reread returns the table as it is now.
 func (r *run) reread(ctx context.Context, t *table) (*table, error) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plumline/plumline/binlog"
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
@@ -61,8 +62,13 @@ func (r *run) sourceEnd(ctx context.Context) (change.Order, error) {
 
 // awaitVisible returns once a SELECT sees all that the source's binlog holds now.
 func (r *run) awaitVisible(ctx context.Context) error {
-	_, err := r.sourceEnd(ctx)
-	return err
+	if !r.Source.LogBin {
+		return nil
+	}
+	return r.sources.with(ctx, func(c *source.Conn) error {
+		_, err := binlog.WaitVisible(ctx, c)
+		return err
+	})
 }
 
 func (r *run) daemonRuns(ctx context.Context) (running bool, err error) {
