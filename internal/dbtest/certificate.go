@@ -14,8 +14,9 @@ import (
 	"time"
 )
 
-// writeCertificates puts ca.crt, and server.crt and server.key for loopback, into dir.
-func writeCertificates(dir string) error {
+// WriteCertificates puts ca.crt, and server.crt and server.key for loopback, into dir.
+// A client may show the same certificate.
+func WriteCertificates(dir string) error {
 	// RSA in PKCS #1 is the one kind of key that every supported server reads.
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {
@@ -32,7 +33,7 @@ func writeCertificates(dir string) error {
 	}
 	server := &x509.Certificate{
 		SerialNumber: big.NewInt(2), Subject: pkix.Name{CommonName: "127.0.0.1"}, NotBefore: from, NotAfter: until,
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	caDER, err := x509.CreateCertificate(rand.Reader, ca, ca, caKey.Public(), caKey)
 	if err != nil {

@@ -56,6 +56,26 @@ func (s *Postgres) addSegments() error {
 	return s.Coordinator.Set("max_connections=150")
 }
 
+// EnableGpfdists gives the segments of a cluster with Options.TLS what they need for gpfdists, and
+// returns the files for the other end.
+func (s *Postgres) EnableGpfdists() (certFile, keyFile string, err error) {
+	for _, n := range s.Segments {
+		dir := filepath.Join(n.DataDir, "gpfdists")
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return "", "", err
+		}
+		for from, to := range map[string]string{"ca.crt": "root.crt", "server.crt": "client.crt", "server.key": "client.key"} {
+			if err := os.Link(filepath.Join(s.dir, from), filepath.Join(dir, to)); err != nil {
+				return "", "", err
+			}
+		}
+		if err := handOver(dir, s.owner); err != nil {
+			return "", "", err
+		}
+	}
+	return filepath.Join(s.dir, "server.crt"), filepath.Join(s.dir, "server.key"), nil
+}
+
 // pingSegment connects in utility mode, the only one in which a segment talks to clients.
 func (n *Node) pingSegment() error {
 	u, err := url.Parse(n.cluster.AdminURL)

@@ -45,7 +45,7 @@ func StartMySQL(b Build, options Options) (*MySQL, error) {
 		return nil, err
 	}
 	if options.TLS {
-		if err := writeCertificates(s.dir); err != nil {
+		if err := WriteCertificates(s.dir); err != nil {
 			return nil, err
 		}
 		s.CAFile = filepath.Join(s.dir, "ca.crt")

@@ -64,7 +64,7 @@ func (s *Postgres) create(options Options) (err error) {
 	s.Addr = loopback(s.Coordinator.Port)
 	admin := url.URL{Scheme: "postgres", User: url.UserPassword("admin", password), Host: s.Addr, Path: "/postgres", RawQuery: "sslmode=disable"}
 	if options.TLS {
-		if err := writeCertificates(s.dir); err != nil {
+		if err := WriteCertificates(s.dir); err != nil {
 			return err
 		}
 		s.CAFile = filepath.Join(s.dir, "ca.crt")

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -39,6 +40,8 @@ type answer struct {
 	row   func(values [][]byte) error
 	data  func(chunk []byte) error
 	count func(rows int64) error
+	// tag is the command tag to insist on. The COMMIT of a failed transaction answers ROLLBACK, not an error.
+	tag string
 }
 
 // maxAwaiting keeps the unread answers far below what a socket buffers, so that the server never
@@ -126,9 +129,20 @@ func (c *Conn) flush(ctx context.Context) error {
 // Sync sends what is queued, waits for all answers, and returns the first error among them.
 func (c *Conn) Sync(ctx context.Context) error {
 	defer c.watch(ctx)()
-	if err := c.flush(ctx); err != nil {
-		return err
+	if len(c.awaiting) <= maxAwaiting {
+		if err := c.flush(ctx); err != nil {
+			return err
+		}
+		return c.receive(ctx)
 	}
+	// So many answers could fill the socket before all statements are written.
+	written := make(chan error, 1)
+	go func() { written <- c.flush(ctx) }()
+	err := c.receive(ctx)
+	return cmp.Or(<-written, err)
+}
+
+func (c *Conn) receive(ctx context.Context) error {
 	var first error
 	for _, a := range c.awaiting {
 		for done := false; !done; {
@@ -162,6 +176,9 @@ func (a *answer) take(message pgproto3.BackendMessage) error {
 			return a.data(m.Data)
 		}
 	case *pgproto3.CommandComplete:
+		if a.tag != "" && a.tag != string(m.CommandTag) {
+			return errors.New("the transaction was rolled back after an earlier error")
+		}
 		if a.count != nil {
 			return a.count(pgconn.NewCommandTag(string(m.CommandTag)).RowsAffected())
 		}
@@ -229,7 +246,8 @@ func (c *Conn) Commit(ctx context.Context) error {
 		}
 	}
 	c.blame = 0
-	if err := c.Exec(ctx, "COMMIT"); err != nil {
+	c.queue("COMMIT", answer{tag: "COMMIT"})
+	if err := c.Sync(ctx); err != nil {
 		return err
 	}
 	c.inTx = false

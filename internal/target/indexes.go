@@ -140,12 +140,29 @@ func (t Table) NeedsIndex(old Table) bool {
 // BuildIndexes gives the table its primary key and the other indexes that merges need, where it
 // lacks them, and drops those of its own that it no longer needs.
 func (c *Conn) BuildIndexes(ctx context.Context, t Table) error {
-	rows, err := c.Query(ctx, `SELECT relname, indisprimary, indexrelid::regclass FROM pg_index JOIN pg_class c ON c.oid = indexrelid
-		WHERE indrelid = `+t.regclass())
+	wanted := t.wantedIndexes()
+	hasKey, err := c.pruneIndexes(ctx, t, wanted)
 	if err != nil {
 		return err
 	}
-	wanted, hasKey := t.wantedIndexes(), false
+	c.Queue("SET LOCAL maintenance_work_mem = '256MB'")
+	if t.Unique() && !hasKey {
+		c.Queuef("ALTER TABLE %s ADD CONSTRAINT %s PRIMARY KEY (%s)", t.Quoted(), indexPrefix+"key"+randomSuffix(), List(Pick(t.Names(), t.Key)))
+	}
+	for tag, expressions := range wanted {
+		c.Queuef("CREATE INDEX %s ON %s (%s)", indexPrefix+tag+randomSuffix(), t.Quoted(), expressions)
+	}
+	return nil
+}
+
+// pruneIndexes drops the daemon's indexes that are not wanted, the key aside, and removes from
+// wanted those that exist.
+func (c *Conn) pruneIndexes(ctx context.Context, t Table, wanted map[string]string) (hasKey bool, err error) {
+	rows, err := c.Query(ctx, `SELECT relname, indisprimary, indexrelid::regclass FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+		WHERE indrelid = `+t.regclass())
+	if err != nil {
+		return false, err
+	}
 	for _, row := range rows {
 		rest, ours := strings.CutPrefix(row[0], indexPrefix)
 		tag, _, _ := strings.Cut(rest, "_")
@@ -157,14 +174,7 @@ func (c *Conn) BuildIndexes(ctx context.Context, t Table) error {
 			c.Queue("DROP INDEX " + row[2])
 		}
 	}
-	c.Queue("SET LOCAL maintenance_work_mem = '256MB'")
-	if t.Unique() && !hasKey {
-		c.Queuef("ALTER TABLE %s ADD CONSTRAINT %s PRIMARY KEY (%s)", t.Quoted(), indexPrefix+"key"+randomSuffix(), List(Pick(t.Names(), t.Key)))
-	}
-	for tag, expressions := range wanted {
-		c.Queuef("CREATE INDEX %s ON %s (%s)", indexPrefix+tag+randomSuffix(), t.Quoted(), expressions)
-	}
-	return nil
+	return hasKey, nil
 }
 
 // PlanFor says how to join staged rows with the table's columns at places, or with whole rows if
@@ -189,4 +199,39 @@ func (c *Conn) PlanFor(ctx context.Context, t Table, places []int) (Plan, error)
 		return ByIndex, err
 	}
 	return ByScan, err
+}
+
+// withoutIndexes runs work, which changes the types of the given columns, while the indexes on them
+// are gone: Greenplum 6 refuses it otherwise. It makes a user's indexes again, and leaves the
+// daemon's own to BuildIndexes.
+func (c *Conn) withoutIndexes(ctx context.Context, t Table, columns []string, work func()) error {
+	if !c.Greenplum || c.declarative() {
+		work()
+		return nil
+	}
+	rows, err := c.Query(ctx, fmt.Sprintf(`SELECT relname, indexrelid::regclass, pg_get_indexdef(indexrelid), conname, pg_get_constraintdef(k.oid)
+		FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+		LEFT JOIN pg_constraint k ON conindid = indexrelid AND conrelid = indrelid AND contype IN ('p', 'u')
+		WHERE indrelid = %s AND EXISTS (SELECT 1 FROM pg_depend WHERE objid IN (indexrelid, k.oid)
+			AND refclassid = 'pg_class'::regclass AND refobjid = %[1]s AND refobjsubid IN (%s))`, t.regclass(), List(columns)))
+	if err != nil {
+		return err
+	}
+	var again []string
+	for _, row := range rows {
+		drop, create := "DROP INDEX "+row[1], row[2]
+		if constraint := row[3]; constraint != "" {
+			drop = fmt.Sprintf("ALTER TABLE %s DROP CONSTRAINT %s", t.Quoted(), Quote(constraint))
+			create = fmt.Sprintf("ALTER TABLE %s ADD CONSTRAINT %s %s", t.Quoted(), Quote(constraint), row[4])
+		}
+		c.Queue(drop)
+		if !strings.HasPrefix(row[0], indexPrefix) {
+			again = append(again, create)
+		}
+	}
+	work()
+	for _, create := range again {
+		c.Queue(create)
+	}
+	return nil
 }

@@ -118,12 +118,14 @@ func (l *Ledger) Commit(ctx context.Context, c *Conn, previous int64, cp *change
 	// server, with no round trip before the COMMIT.
 	c.Queuef("UPDATE plumline.pipelines SET batch = CASE WHEN epoch = %d AND batch = %d THEN %d END, %s WHERE name = %s",
 		l.epoch, previous, cp.Batch, set, l.name)
+	// So does a division by zero, if there was no record to update.
+	c.Queuef("SELECT 1 / count(*) FROM plumline.pipelines WHERE name = %s", l.name)
 	err := c.Commit(ctx)
 	var (
 		pg     *pgconn.PgError
 		failed *StatementError
 	)
-	if errors.As(err, &failed) && failed.Table == 0 && errors.As(err, &pg) && pg.Code == "23502" {
+	if errors.As(err, &failed) && failed.Table == 0 && errors.As(err, &pg) && (pg.Code == "23502" || pg.Code == "22012") {
 		return ErrFenced
 	}
 	return err

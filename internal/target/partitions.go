@@ -106,3 +106,23 @@ func (c *Conn) AddPartition(t Table, other string, r Range) {
 	c.Queuef("INSERT INTO %s SELECT * FROM %s WHERE %s; DELETE FROM %[2]s WHERE %[3]s", name, other, within)
 	c.Queuef("ALTER TABLE %s ATTACH PARTITION %s FOR VALUES FROM (%s) TO (%s)", t.Quoted(), name, Literal(r.From), Literal(r.To))
 }
+
+// movePartitions queues giving a table's partitions the schema of to, which no server does by
+// itself, and names after it, which Greenplum 6 does.
+func (c *Conn) movePartitions(table string, to *schema.Destination) {
+	rename := ""
+	if c.declarative() {
+		rename = fmt.Sprintf(`IF octet_length(%s || part.suffix) <= 63 AND %[1]s || part.suffix <> part.relname THEN
+			EXECUTE format('ALTER TABLE %%s RENAME TO %%I', part.id, %[1]s || part.suffix);
+		END IF;`, Literal(to.Table))
+	}
+	c.Queue("DO " + Literal(fmt.Sprintf(`DECLARE part record; BEGIN
+		FOR part IN SELECT c.oid::regclass AS id, relname, nspname, substring(relname from '_(?:other|p[0-9_]+)_[a-z2-7]{6}$') AS suffix
+			FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid JOIN pg_namespace n ON n.oid = relnamespace
+			WHERE inhparent = %s::regclass
+		LOOP
+			IF part.nspname <> %s THEN EXECUTE format('ALTER TABLE %%s SET SCHEMA %%I', part.id, %[2]s); END IF;
+			%s
+		END LOOP;
+	END`, Literal(table), Literal(to.Schema), rename)))
+}

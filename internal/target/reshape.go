@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/plumline/plumline/internal/schema"
 )
@@ -142,11 +141,13 @@ func (c *Conn) Reshape(ctx context.Context, r Reshaping) error {
 			return err
 		}
 	}
-	if r.Refill && retyped != nil {
+	if retyped != nil {
 		// An expression of an index may not exist for the new type.
-		bare := *r.New.Destination
-		bare.Adopted = true
-		if err := c.BuildIndexes(ctx, Table{&bare, r.New.Source}); err != nil {
+		keep := r.New.wantedIndexes()
+		if r.Refill {
+			clear(keep)
+		}
+		if _, err := c.pruneIndexes(ctx, r.New, keep); err != nil {
 			return err
 		}
 	}
@@ -251,8 +252,7 @@ func (c *Conn) retype(ctx context.Context, r Reshaping, existing []StoredColumn,
 		numbers, actions = append(numbers, existing[i].Number), append(actions, action)
 	}
 	return c.withoutViews(ctx, r.New, numbers, func() error {
-		c.Queuef("ALTER TABLE %s %s", r.New.Quoted(), strings.Join(actions, ", "))
-		return nil
+		return c.withoutIndexes(ctx, r.New, numbers, func() { c.Queuef("ALTER TABLE %s %s", r.New.Quoted(), List(actions)) })
 	})
 }
 

@@ -115,7 +115,8 @@ func (s *Server) Connect(ctx context.Context) (*Conn, error) {
 		"standard_conforming_strings = on", "search_path = pg_catalog, public", "client_min_messages = error",
 		"TimeZone = 'UTC'", "DateStyle = 'ISO, YMD'", "IntervalStyle = postgres", "bytea_output = hex",
 		"extra_float_digits = 3", "statement_timeout = 0", "lock_timeout = 0",
-		"default_transaction_isolation = 'read committed'", "enable_nestloop = on", "random_page_cost = 1.1",
+		"default_transaction_isolation = 'read committed'", "enable_nestloop = on", "enable_bitmapscan = on",
+		"random_page_cost = 1.1",
 	}
 	for _, since := range []struct {
 		version int

@@ -63,9 +63,18 @@ func (c *Conn) Stage(types []string, spread []int) Staged {
 		stage = &Stage{name: "pg_temp." + name}
 		c.stages[definition] = stage
 		c.Queue("CREATE TEMP TABLE " + name + " " + definition)
+		c.markEmpty(stage)
 	}
 	stage.lastUse = c.stageUses
 	return Staged{stage, c.stageUses, columns}
+}
+
+// markEmpty gives a stage the statistics of an empty table. Greenplum would count it as 100 pages,
+// next to which ByIndex could not make the scan of a one-page table matter.
+func (c *Conn) markEmpty(stage *Stage) {
+	if c.Greenplum {
+		c.Queue("ANALYZE " + stage.name)
+	}
 }
 
 // TrimStages ends all uses of stages, and bounds their number and size.
@@ -83,6 +92,7 @@ func (c *Conn) TrimStages() {
 	for _, stage := range c.stages {
 		if stage.rows > maxStageRows {
 			c.Queue("TRUNCATE " + stage.name)
+			c.markEmpty(stage)
 			stage.rows = 0
 		}
 	}

@@ -232,6 +232,9 @@ func (c *Conn) Move(from, to *schema.Destination) {
 		c.Queuef("ALTER TABLE %s RENAME TO %s", Qualify(from.Schema, from.Table), Quote(name))
 		c.Queuef("ALTER TABLE %s SET SCHEMA %s", Qualify(from.Schema, name), Quote(to.Schema))
 	}
+	if from.Layout.PartitionBy != "" {
+		c.movePartitions(Qualify(to.Schema, name), to)
+	}
 	if name != to.Table {
 		c.Queuef("ALTER TABLE %s RENAME TO %s", Qualify(to.Schema, name), Quote(to.Table))
 	}
