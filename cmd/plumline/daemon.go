@@ -5,10 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"os/signal"
 	"reflect"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/plumline/plumline"
@@ -27,7 +25,7 @@ type daemon struct {
 	log     *slog.Logger
 	load    func() (config.Config, error)
 	server  *admin.Server
-	hangups chan os.Signal
+	hangups <-chan os.Signal
 }
 
 // A generation is a pipeline with the settings that it was made from.
@@ -37,11 +35,11 @@ type generation struct {
 }
 
 func (d *daemon) run(ctx context.Context) error {
-	d.hangups = make(chan os.Signal, 1)
-	signal.Notify(d.hangups, syscall.SIGHUP)
-	defer signal.Stop(d.hangups)
-
-	g, err := d.prepare()
+	cfg, err := d.load()
+	if err != nil {
+		return err
+	}
+	g, err := d.prepare(cfg)
 	if err != nil {
 		return err
 	}
@@ -57,11 +55,7 @@ func (d *daemon) run(ctx context.Context) error {
 	return err
 }
 
-func (d *daemon) prepare() (*generation, error) {
-	cfg, err := d.load()
-	if err != nil {
-		return nil, err
-	}
+func (d *daemon) prepare(cfg config.Config) (*generation, error) {
 	p, err := plumline.New(cfg, d.log)
 	if err != nil {
 		return nil, usageError{err}
@@ -98,26 +92,35 @@ func (d *daemon) awaitReload(ctx context.Context, current *generation) *generati
 			return nil
 		case <-d.hangups:
 		}
-		next, err := d.prepare()
-		if err == nil && reflect.DeepEqual(next.cfg, current.cfg) {
+		switch next, err := d.successor(ctx, current); {
+		case err != nil:
+			d.log.Error("the new settings are refused, and the old ones stay in force", "error", err)
+		case next == nil:
 			d.log.Info("the settings have not changed")
-			continue
-		}
-		if err == nil {
-			err = mayReplace(ctx, current, next.cfg)
-		}
-		if err == nil {
+		default:
 			d.log.Info("reloading the settings")
 			return next
 		}
-		d.log.Error("the new settings are refused, and the old ones stay in force", "error", err)
 	}
+}
+
+// successor reads the settings again, and returns nil if they are the same.
+func (d *daemon) successor(ctx context.Context, current *generation) (*generation, error) {
+	cfg, err := d.load()
+	if err != nil || reflect.DeepEqual(cfg, current.cfg) {
+		return nil, err
+	}
+	cfg.NewSource = false // it was meant for the start
+	if err := mayReplace(ctx, current, cfg); err != nil {
+		return nil, err
+	}
+	return d.prepare(cfg)
 }
 
 // mayReplace lets problems pass that the current settings have too, as a reload may cure only some.
 func mayReplace(ctx context.Context, current *generation, cfg config.Config) error {
-	if cfg.Listen != current.cfg.Listen {
-		return errors.New("a change of listen needs a restart")
+	if was := current.cfg; cfg.Listen != was.Listen || cfg.Source != was.Source || cfg.Target != was.Target || cfg.Name != was.Name || cfg.StateDir != was.StateDir {
+		return errors.New("a change of source, target, name, state_dir or listen needs a restart")
 	}
 	ctx, cancel := context.WithTimeout(ctx, reloadPatience)
 	defer cancel()

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"os"
+	"os/signal"
+	"syscall"
+
 	"github.com/spf13/cobra"
 
 	"github.com/plumline/plumline/internal/config"
@@ -17,7 +21,9 @@ SIGTERM or Ctrl-C stops it, and SIGHUP makes it read its settings again.`,
 		Example: "  plumline run --source mysql://reader@db1/shop --target postgres://loader@warehouse/dw",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			d := daemon{log: logger(), load: func() (config.Config, error) { return settings(cmd) }}
+			hangups := make(chan os.Signal, 1)
+			signal.Notify(hangups, syscall.SIGHUP)
+			d := daemon{log: logger(), hangups: hangups, load: func() (config.Config, error) { return settings(cmd) }}
 			return d.run(cmd.Context())
 		},
 	}

@@ -60,6 +60,7 @@ func addLoadSettings(cmd *cobra.Command) {
 	addSetting(cmd, "readers", "snapshot.readers", "the `number` of source connections that copy tables (default 4)")
 	addSetting(cmd, "chunk-size", "snapshot.chunk_size", "the `size` of one key range of a copy (default 32MiB)")
 	addSetting(cmd, "gpfdist", "gpfdist.mode", "the `mode` of loading Greenplum through its segments: auto (default), on or off")
+	cmd.Flags().Bool("new-source", false, "accept another server or database than the last run's, and copy all tables from it")
 }
 
 // addClientSettings adds the flags that find a running daemon.
@@ -82,6 +83,7 @@ func settings(cmd *cobra.Command) (config.Config, error) {
 	if err != nil {
 		return cfg, usageError{err}
 	}
+	cfg.NewSource, _ = cmd.Flags().GetBool("new-source")
 	return cfg, nil
 }
 

@@ -26,6 +26,9 @@ type Config struct {
 	MaxLag time.Duration `key:"max_lag"`
 	// ServerID is the replica ID shown to the source. With 0 the daemon picks one.
 	ServerID uint32 `key:"server_id"`
+	// NewSource accepts a source that does not continue the stored position, and copies all tables
+	// from it. It has no key, because it must not stay in force.
+	NewSource bool
 
 	// TargetSchema is empty for a schema named after the source database.
 	TargetSchema string `key:"target_schema"`
