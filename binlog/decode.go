@@ -123,7 +123,8 @@ func (d *decoder) emitRows(m *mapping, r *rows, noCascade bool) (err error) {
 	}
 	out, partial := d.out.room(len(data)+len(data)/4+256), false
 	for len(data) > 0 {
-		before, lacks := len(data), false
+		var lacks bool
+		before := len(data)
 		if r.kind != change.Insert {
 			if out, data, lacks, err = images.AppendOld(out, data, r.inOld, t.keptOld); err != nil {
 				return err

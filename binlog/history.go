@@ -133,6 +133,13 @@ func (h *intervals) dump(ctx context.Context, conn *source.Conn, replica uint32)
 	if !known.assigned.Contain(applied) {
 		return nil, lacksError(conn.Server(), applied.String(), known.executed.String())
 	}
+	row, err := queryRow(ctx, conn, "SELECT @@global.gtid_purged")
+	if err != nil {
+		return nil, err
+	}
+	if purged, err := parseSet(row[0]); err == nil && !applied.Contain(purged) {
+		return nil, fmt.Errorf("%w: %s has purged the transactions %q, and only %q were read", ErrPurged, conn.Server().Endpoint, purged, applied)
+	}
 	set := applied.Encode()
 	command := le.AppendUint32(le.AppendUint16([]byte{mysql.COM_BINLOG_DUMP_GTID}, 0), replica)
 	command = le.AppendUint64(le.AppendUint32(command, 0), firstOffset) // no file name

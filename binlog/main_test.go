@@ -178,7 +178,13 @@ func (f *follower) expect(script string, want ...string) {
 	if script != "" {
 		f.src.Exec(f, script)
 	}
-	if got := show(f.drain()); !slices.Equal(got, want) {
+	got := show(f.drain())
+	if logsCascades(f.src) && !strings.Contains(fmt.Sprint(want), "!") { // it flags all rows
+		for i := range got {
+			got[i] = strings.ReplaceAll(got[i], "!", "")
+		}
+	}
+	if !slices.Equal(got, want) {
 		f.Fatalf("after %s\n got %q\nwant %q", script, got, want)
 	}
 }

@@ -36,7 +36,7 @@ type reading struct {
 }
 
 // Observe reads the definitions of tables and puts them in the stream as Observe steps, at a position
-// where they hold. So it does for every table with no known definition from which changes cascade to
+// where they hold. So it does for every table with no usable definition from which changes cascade to
 // them. It returns once all steps are in the queue, which needs Run to reach the present.
 func (s *Stream) Observe(ctx context.Context, names ...schema.Name) error {
 	for pause := (backoff{5 * time.Millisecond, time.Second}); len(names) > 0; {
@@ -204,7 +204,7 @@ func (r *reader) inject(o *observation) (again []schema.Name) {
 		}
 	}
 	for n, t := range seen.parents {
-		if known, exists := r.catalog.Table(n); known == nil && (t != nil || exists) {
+		if known, exists := r.catalog.Table(n); (known == nil || known.Unsupported != "") && (t != nil || exists) {
 			seen.asked[n] = t
 		}
 	}

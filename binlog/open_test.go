@@ -1,11 +1,13 @@
 package binlog
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
 	"time"
 
+	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/dbtest"
 	"github.com/plumline/plumline/internal/source"
 )
@@ -115,7 +117,11 @@ func TestLostBinlog(t *testing.T) {
 
 func TestInterruptions(t *testing.T) {
 	dbtest.EachSourceBuild(t, func(t *testing.T, b dbtest.Build) {
-		src := dbtest.PrivateSource(t, b, dbtest.Options{Settings: []string{"binlog_checksum=NONE"}})
+		settings := []string{"binlog_checksum=NONE"}
+		if !b.IsMariaDB() {
+			settings = append(settings, "gtid_mode=OFF")
+		}
+		src := dbtest.PrivateSource(t, b, dbtest.Options{Settings: settings})
 		f := follow(t, src, tableA)
 		interrupted := func(what string) {
 			t.Helper()
@@ -161,6 +167,21 @@ func TestInterruptions(t *testing.T) {
 		mode("ON_PERMISSIVE", "OFF_PERMISSIVE")
 		if f.expect("INSERT INTO a VALUES (6, '')", "+a(6,)"); f.options.From.ByGTID {
 			t.Error("GTIDs are used after a transaction without one")
+		}
+	})
+}
+
+func TestSilence(t *testing.T) {
+	dbtest.EachSource(t, func(t *testing.T, src *dbtest.Source) {
+		f := follow(t, src, "")
+		_ = f.stop()
+		stream, err := Open(t.Context(), f.options)
+		must(t, err)
+		stream.reader.dump.patience = heartbeatPeriod / 10
+		ctx, cancel := context.WithTimeout(t.Context(), silence)
+		defer cancel()
+		if err := stream.Run(ctx, change.NewQueue(1<<20)); !source.Transient(err) {
+			t.Errorf("got %v", err)
 		}
 	})
 }

@@ -14,7 +14,7 @@ var errEnough = errors.New("the scan has its answer")
 
 // scan passes on the events between two places, and reports whether visit ended it with errEnough.
 func scan(ctx context.Context, server *source.Server, from, to place, visit func(*event) error) (enough bool, err error) {
-	for pause := (backoff{time.Millisecond, time.Second}); from.order() < to.order(); {
+	for pause := (backoff{time.Millisecond, 8 * time.Second}); from.order() < to.order(); {
 		from, err = scanOnce(ctx, server, from, to, visit)
 		switch {
 		case errors.Is(err, errEnough):

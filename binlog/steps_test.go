@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,7 +23,11 @@ func TestRowsFollowTheirDefinition(t *testing.T) {
 		src.Exec(t, `INSERT INTO a VALUES (1, 'x'); ALTER TABLE a ADD n INT FIRST; INSERT INTO a VALUES (7, 2, 'y');
 			ALTER TABLE a DROP v; CREATE TABLE b AS SELECT id FROM a ORDER BY id; TRUNCATE a; DROP TABLE a; CREATE VIEW w AS SELECT 1`)
 		f.run()
-		f.expect("", "+a(1,x)", "Alter:a", "+a(7,2,y)", "Alter:a", "Create:b +b(1)(2)", "Truncate:a", "Drop:a")
+		filled := []string{"Create:b +b(1)(2)"}
+		if !src.Server.AtLeast("8.0.0") {
+			filled = strings.Fields(filled[0])
+		}
+		f.expect("", slices.Concat([]string{"+a(1,x)", "Alter:a", "+a(7,2,y)", "Alter:a"}, filled, []string{"Truncate:a", "Drop:a"})...)
 		f.expect("CREATE TABLE _b_gho LIKE b; INSERT INTO _b_gho VALUES (1); CREATE TABLE _b_new LIKE b; INSERT INTO _b_new VALUES (1)",
 			"Create:_b_gho", "Create:_b_new", "Recopy:_b_new +_b_new(1)")
 		if src.Server.IsMariaDB() && src.Server.AtLeast("10.8.0") {

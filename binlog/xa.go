@@ -63,7 +63,7 @@ func (r *reader) commitXA(ctx context.Context, xid string) error {
 
 // findPrepare goes back file by file to the last use of xid, and holds it if that is a prepare.
 func (r *reader) findPrepare(ctx context.Context, xid string) error {
-	r.Log.Info("looking back through the binlog for a prepared XA transaction", "committed", r.dump.place.String())
+	r.Log.Info("looking back through the binlog for a prepared XA transaction", "committed_at", r.dump.String())
 	files, err := connected(ctx, r.Server, func(conn *source.Conn) ([]place, error) { return listFiles(ctx, conn) })
 	if err != nil {
 		return err
