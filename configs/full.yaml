@@ -1,0 +1,67 @@
+# yaml-language-server: $schema=schema.json
+#
+# Every setting. Those that are not commented out show their defaults, apart from source, target and
+# the rules. docs/configuration.md explains them.
+source: mysql://reader@db1:3306/shop?ssl-mode=verify-identity
+target: postgres://loader@warehouse:5432/dw?sslmode=verify-full
+# source_password_file: /etc/plumline/shop.source-password   # or source_password
+# target_password_file: /etc/plumline/shop.target-password   # or target_password
+
+# name: shop                      # default: the source database's name
+# state_dir: /var/lib/plumline    # default: $STATE_DIRECTORY, else ~/.local/state/plumline
+# server_id: 7586                 # default: picked by the daemon
+
+listen: 127.0.0.1:7586
+max_lag: 60s                      # /readyz fails above this
+# control_token_file: /etc/plumline/shop.token   # or control_token; allows control over TCP
+
+# target_schema: shop             # default: named after the source database
+keep_case: false
+adopt: false                      # true takes over existing tables, and replaces their rows
+
+apply:
+  # interval: 1s                  # default: 0 on PostgreSQL, 1s on Greenplum
+  batch_size: 32MiB
+
+snapshot:
+  readers: 4
+  chunk_size: 32MiB
+  collect_limit: 50GiB
+
+recopy:                           # brakes on copies that nobody asked for
+  per_day: 3
+  auto_limit: 50GiB
+
+verify:
+  rows_per_second: 0              # 0 turns background verification off
+  every: 24h
+  repair: true
+
+gpfdist:                          # Greenplum only
+  mode: auto
+  # listen: 0.0.0.0:8080
+  # advertise: etl1.internal:8080
+  # cert_file: /etc/plumline/gpfdist.crt
+  # key_file: /etc/plumline/gpfdist.key
+  # ca_file: /etc/plumline/segments-ca.crt
+
+layout:                           # for all tables; a rule takes the same keys
+  distribution: key
+  storage: heap
+
+tables:                           # all rules that match apply, and the last one wins
+  - match: shop.tmp_*
+    skip: true
+  - match: shop.customers
+    adopt: true
+    types:
+      - {column: is_active, as: boolean}
+  - match: shop.countries
+    distribution: replicated
+  - match: shop.events
+    distributed_by: [customer_id]
+    storage: column
+    compression: zstd
+    compression_level: 3
+    partition_by: created_at
+    partition_every: month
