@@ -1,0 +1,12 @@
+-- A child may spell its parent's key in any way that the collation holds equal, and in no other.
+-- @replayed
+CREATE TABLE parent (code VARCHAR(9) COLLATE utf8mb4_general_ci PRIMARY KEY);
+CREATE TABLE child (id INT PRIMARY KEY, code VARCHAR(12) COLLATE utf8mb4_general_ci,
+  FOREIGN KEY (code) REFERENCES parent (code) ON DELETE CASCADE ON UPDATE CASCADE);
+INSERT INTO parent VALUES ('cafe'), ('ca-fe'), ('über'), ('tea');
+INSERT INTO child VALUES (1, 'cafe'), (2, 'CAFE'), (3, 'café '), (4, 'ca-fe'), (5, 'UBER'), (6, 'Tea'), (7, 'tea');
+-- @cut
+DELETE FROM parent WHERE code = 'cafe';
+UPDATE parent SET code = 'over' WHERE code = 'über';
+UPDATE parent SET code = 'TEA' WHERE code = 'tea';
+-- @expect SELECT id, code FROM child => 4|ca-fe; 5|over; 6|TEA; 7|TEA
