@@ -89,6 +89,7 @@ type follower struct {
 
 	// round holds a meter for each table that has been copied since no table was.
 	round   map[string]*meter
+	began   time.Time
 	total   meter
 	logged  time.Time
 	changes int64 // as of logged
@@ -101,7 +102,8 @@ func (f *follower) observe(now time.Time, s *status.Status) bool {
 	var courses []course
 	if totals.Copying() {
 		gap, courses = copyLogGap, f.courses(now, s, totals)
-	} else {
+	} else if f.round != nil {
+		f.log.Info("copying has ended", "tables", totals.String(), "rows", f.courses(now, s, totals)[0].done, "took", status.Span(now.Sub(f.began)))
 		f.round, f.total = nil, meter{}
 	}
 	if f.display.terminal {
@@ -127,7 +129,7 @@ func (f *follower) observe(now time.Time, s *status.Status) bool {
 // courses returns that of all tables together, and then those of the first few that are being copied.
 func (f *follower) courses(now time.Time, s *status.Status, totals status.Totals) []course {
 	if f.round == nil {
-		f.round = map[string]*meter{}
+		f.round, f.began = map[string]*meter{}, now
 	}
 	courses := []course{{name: "all tables", left: totals.RowsLeft}}
 	for i := range s.Tables {

@@ -42,7 +42,7 @@ func (t Totals) String() string {
 	var parts []string
 	for _, phase := range Phases {
 		if n := t.Tables[phase]; n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, phase))
+			parts = append(parts, Count(n)+" "+string(phase))
 		}
 	}
 	if parts == nil {
