@@ -32,7 +32,7 @@ func (b *bench) withPipeline(database string, use func(pipeline) (result, error)
 	}
 	defer p.daemon.Close()
 	r, err = use(p)
-	r.target = b.target.Build.String()
+	r.target = b.target.String()
 	return r, err
 }
 

@@ -11,6 +11,14 @@ import (
 	"github.com/plumline/plumline/internal/e2e"
 )
 
+// eachPrivatePair gives each test a source of its own, so that the target never lags behind other tests' writes.
+func eachPrivatePair(t *testing.T, fn func(t *testing.T, src *dbtest.Source, dst *dbtest.Target)) {
+	t.Helper()
+	eachBuildPair(t, func(t *testing.T, source, target dbtest.Build) {
+		fn(t, dbtest.PrivateSource(t, source, dbtest.Options{}), dbtest.SharedTarget(t, target, dbtest.Options{}))
+	})
+}
+
 func requireLines(t *testing.T, out string, lines ...string) {
 	t.Helper()
 	for _, line := range lines {
@@ -21,9 +29,7 @@ func requireLines(t *testing.T, out string, lines ...string) {
 }
 
 func TestVerifyRepairs(t *testing.T) {
-	eachBuildPair(t, func(t *testing.T, source, target dbtest.Build) {
-		// On a source of its own, nothing else moves the position while no daemon runs.
-		src, dst := dbtest.PrivateSource(t, source, dbtest.Options{}), dbtest.SharedTarget(t, target, dbtest.Options{})
+	eachPrivatePair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
 		src.Exec(t, `CREATE TABLE keyed (id INT PRIMARY KEY, v TEXT); INSERT INTO keyed VALUES (1, 'a'), (2, 'b'), (3, 'c');
 			CREATE TABLE keyless (v TEXT); INSERT INTO keyless VALUES ('x'), ('x'), (NULL); CREATE TABLE sound (id INT PRIMARY KEY)`)
 		dst.Exec(t, "SET search_path = "+src.Name)
@@ -58,7 +64,7 @@ func TestVerifyRepairs(t *testing.T) {
 }
 
 func TestVerifyRepairsTheShape(t *testing.T) {
-	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
+	eachPrivatePair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
 		src.Exec(t, `CREATE TABLE a (id INT PRIMARY KEY, v TEXT); INSERT INTO a VALUES (1, 'a'); CREATE TABLE b LIKE a; INSERT INTO b VALUES (1, 'b');
 			CREATE TABLE c LIKE a; INSERT INTO c VALUES (1, 'c')`)
 		p := newPipeline(t, src, dst)
@@ -75,8 +81,7 @@ func TestVerifyRepairsTheShape(t *testing.T) {
 func TestVerifyUnderLoad(t *testing.T) {
 	needTool(t, "sysbench")
 	const tables, rows = 2, 2000
-	eachBuildPair(t, func(t *testing.T, source, target dbtest.Build) {
-		src, dst := dbtest.PrivateSource(t, source, dbtest.Options{}), dbtest.SharedTarget(t, target, dbtest.Options{})
+	eachPrivatePair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
 		runTool(t, e2e.Sysbench(src, tables, rows, "prepare"))
 		src.Exec(t, `CREATE TABLE trail (id INT); CREATE TABLE hot (name CHAR(3) PRIMARY KEY, n INT); INSERT INTO hot VALUES ('all', 0);
 			CREATE TRIGGER keep_trail AFTER DELETE ON sbtest2 FOR EACH ROW INSERT INTO trail VALUES (OLD.id);

@@ -16,7 +16,7 @@ func TestKeys(t *testing.T) {
 	cases := []struct{ name, columns, key, values string }{
 		{"dense", "a INT", "a", "n - 500"},
 		{"sparse", "a BIGINT UNSIGNED", "a", "18446744073709551615 - n * n * 1000000007"},
-		{"composite", "a TINYINT, b VARBINARY(9)", "a, b", "n % 3, UNHEX(LEFT(MD5(n), 12))"},
+		{"composite", "a TINYINT, b VARBINARY(9)", "a, b", "n % 3, UNHEX(LEFT(SHA2(n, 256), 12))"},
 		{"collated", "a VARCHAR(9)", "a", "CONCAT(ELT(1 + n % 4, 'a', 'B', 'é', '_'), n)"},
 		{"mixed", "a INT, b CHAR(9) CHARSET latin1", "a, b", "n % 7, CONCAT('É', n)"},
 		{"descending", "a DATETIME(1), b DECIMAL(5,1)", "a, b DESC", "'2020-01-01' + INTERVAL n % 9 DAY, n / 10"},
