@@ -87,6 +87,9 @@ func TestByIndexLooksUpStagedRows(t *testing.T) {
 					if f.c.Greenplum && (s.name == "of one row" || s.name == "of few rows" && shape.name == "reference") {
 						f.Skip("by these statistics one lookup reads the whole table")
 					}
+					if f.c.Version >= 180000 && (s.name == "still empty" || s.name == "of one row") && shape.name == "partitioned" {
+						f.Skip("PostgreSQL 18 scans an only partition that it takes for tiny, although scans are off")
+					}
 					f.c.Begin()
 					f.c.Create(table)
 					f.exec(s.beforeIndex)
