@@ -127,6 +127,8 @@ func TestShape(t *testing.T) {
 		f.expect("CREATE TABLE a (d DATE); SET sql_mode = ''; INSERT INTO a VALUES ('0000-00-00'); CREATE TABLE skip (d DATE);"+
 			"INSERT INTO a VALUES ('2020-00-01'); RENAME TABLE a TO b; DELETE FROM b LIMIT 1",
 			"Database:", "Create:a", "+a(0000-00-00)", "Create:skip", "+a(2020-00-01)", "Rename:", "-b(0000-00-00)")
+		f.expect("CREATE TABLE p (d DATE) PARTITION BY RANGE COLUMNS (d) (PARTITION p0 VALUES LESS THAN ('2020-01-01'), PARTITION p1 VALUES LESS THAN (MAXVALUE));"+
+			"ALTER TABLE p DROP PARTITION p0", "Create:p", "Recopy:p Alter:p")
 	})
 }
 

@@ -36,7 +36,7 @@ func OpenView(ctx context.Context, conn *source.Conn, tables []*schema.Table) (p
 	switch server := conn.Server(); {
 	case slices.ContainsFunc(tables, func(t *schema.Table) bool { return !t.Transactional() }):
 		// The lock is conn's own, since a reader on another connection would queue behind waiting writers.
-		if err = lockTables(ctx, conn, byName); err == nil {
+		if err = lockTables(ctx, conn, byName, "READ"); err == nil {
 			p, err = endOrNow(ctx, conn)
 		}
 	case !server.LogBin:
@@ -106,7 +106,8 @@ func openBracketed(ctx context.Context, conn *source.Conn, tables map[schema.Nam
 		}
 	}
 	return connected(ctx, conn.Server(), func(locker *source.Conn) (change.Position, error) {
-		if err := lockTables(ctx, locker, tables); err != nil {
+		// MySQL lets new writers pass a waiting READ lock, so writers that overlap can starve it.
+		if err := lockTables(ctx, locker, tables, "READ", "WRITE"); err != nil {
 			return p, err
 		}
 		return startAndEnd(ctx, conn)
@@ -137,12 +138,13 @@ func changes(ctx context.Context, server *source.Server, from, to place, tables 
 	})
 }
 
-// lockTables waits for the writers of the tables, and keeps new ones out. It passes over nil tables.
-func lockTables(ctx context.Context, conn *source.Conn, tables map[schema.Name]*schema.Table) error {
-	var locks, grants []string
+// lockTables waits for the writers of the tables and keeps new ones out, trying the modes in turn.
+// It passes over nil tables.
+func lockTables(ctx context.Context, conn *source.Conn, tables map[schema.Name]*schema.Table, modes ...string) error {
+	var names, grants []string
 	for _, n := range slices.SortedFunc(maps.Keys(tables), schema.Name.Compare) {
 		if tables[n] != nil {
-			locks = append(locks, source.QuoteTable(n)+" READ")
+			names = append(names, source.QuoteTable(n))
 			grants = append(grants, fmt.Sprintf("GRANT LOCK TABLES ON %s.* TO %s", source.QuoteName(n.Database), conn.Server().Account))
 		}
 	}
@@ -151,16 +153,19 @@ func lockTables(ctx context.Context, conn *source.Conn, tables map[schema.Name]*
 		return err
 	}
 	pause := backoff{250 * time.Millisecond, 8 * time.Second}
-	for try := 1; ; try++ {
-		err := conn.Exec(ctx, "LOCK TABLES "+strings.Join(locks, ", "))
+	for try := 0; ; try++ {
+		mode := " " + modes[try%len(modes)]
+		err := conn.Exec(ctx, "LOCK TABLES "+strings.Join(names, mode+", ")+mode)
 		switch code := serverCode(err); {
 		case err == nil:
 			return nil
 		case code == mysql.ER_DBACCESS_DENIED_ERROR, code == mysql.ER_TABLEACCESS_DENIED_ERROR:
 			return fmt.Errorf("an exact read of a table that is being written, or has no transactions, needs a lock; run %s",
 				strings.Join(slices.Compact(grants), "; "))
-		case code != mysql.ER_LOCK_WAIT_TIMEOUT && code != mysql.ER_LOCK_DEADLOCK, try == lockTries:
-			return fmt.Errorf("locking %s: %w", locks[0], err)
+		case code == mysql.ER_OPTION_PREVENTS_STATEMENT && len(modes) > 1: // a read-only server
+			modes = modes[:1]
+		case code != mysql.ER_LOCK_WAIT_TIMEOUT && code != mysql.ER_LOCK_DEADLOCK, try+1 >= lockTries:
+			return fmt.Errorf("locking %s for an exact read: %w", names[0], err)
 		}
 		if err := pause.wait(ctx); err != nil {
 			return err

@@ -54,10 +54,10 @@ func rowsBefore(events []change.Event, order change.Order) (committed int) {
 
 func TestViewsUnderLoad(t *testing.T) {
 	eachMode(t, func(t *testing.T, src *dbtest.Source) {
-		for _, engine := range []string{"InnoDB", "MyISAM"} {
+		for engine, writers := range map[string]int{"InnoDB": 4, "MyISAM": 1} {
 			f := follow(t, src, "DROP TABLE IF EXISTS bag; CREATE TABLE bag (x INT) ENGINE = "+engine)
 			bag := f.name("bag")
-			stop := keepWriting(t, src, 4, "INSERT INTO bag VALUES (1)")
+			stop := keepWriting(t, src, writers, "INSERT INTO bag VALUES (1)")
 			defer stop()
 			exact, atLeast := map[change.Order]int{}, map[change.Order]int{}
 			for range 10 {
@@ -89,6 +89,22 @@ func TestViewsUnderLoad(t *testing.T) {
 			}
 			_ = f.stop()
 		}
+	})
+}
+
+func TestLockAmongOverlappingWriters(t *testing.T) {
+	dbtest.EachSource(t, func(t *testing.T, src *dbtest.Source) {
+		if src.Server.IsMariaDB() {
+			t.Skip("its views need no lock")
+		}
+		src.Exec(t, "CREATE TABLE bag (x INT)")
+		conn := connect(t, src.URL)
+		tables, err := readTables(t.Context(), conn, []schema.Name{{Database: src.Name}})
+		must(t, err)
+		defer keepWriting(t, src, 16, "BEGIN; INSERT INTO bag VALUES (1); DO SLEEP(RAND() / 20); COMMIT")()
+		defer conn.Close()
+		time.Sleep(50 * time.Millisecond)
+		must(t, lockTables(t.Context(), conn, tables, "READ", "WRITE"))
 	})
 }
 
