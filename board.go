@@ -45,6 +45,7 @@ type boardTable struct {
 	// counts holds the figures of the status.
 	counts status.Table
 	chunks []change.Chunk
+	waits  string
 }
 
 const maxEvents = 100
@@ -212,12 +213,18 @@ func (b *board) Committed(c apply.Commit) {
 	}
 }
 
-func (b *board) countAltered(t *boardTable, n int64) {
-	if n > 0 && t.counts.Altered == 0 {
-		b.tell(status.Event{Time: time.Now(), Kind: status.AlteredEvent, Table: t.state.Name.String(),
-			Message: "it has values that the target cannot hold: zero dates, or those listed in plumline.altered_values"})
+func (b *board) countAltered(t *boardTable, byColumn map[string]int64) {
+	for column, n := range byColumn {
+		if t.counts.AlteredByColumn == nil {
+			t.counts.AlteredByColumn = map[string]int64{}
+		}
+		if t.counts.AlteredByColumn[column] == 0 {
+			b.tell(status.Event{Time: time.Now(), Kind: status.AlteredEvent, Table: t.state.Name.String(),
+				Message: "column " + column + " has values that the target cannot hold: zero dates, or those listed in plumline.altered_values"})
+		}
+		t.counts.Altered += n
+		t.counts.AlteredByColumn[column] += n
 	}
-	t.counts.Altered += n
 }
 
 // Advanced is part of apply.Observer.

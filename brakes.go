@@ -60,7 +60,7 @@ func (b *brakes) ended(t *change.TableState, took time.Duration, failed bool) {
 	}
 	if failed {
 		r.failures++
-		r.retry = time.Now().Add(max(took, time.Second<<min(r.failures-1, 5)))
+		r.retry = time.Now().Add(max(4*took, time.Second<<min(r.failures-1, 5)))
 	}
 	if t.Automatic {
 		r.recopy = time.Now().Add(min(time.Hour, took<<min(len(t.RecentCopies()), 2)))

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/plumline/plumline/apply"
 	"github.com/plumline/plumline/binlog"
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/source"
-	"github.com/plumline/plumline/internal/target"
 	"github.com/plumline/plumline/snapshot"
 )
 
@@ -64,12 +64,19 @@ func (s *session) load(ctx context.Context, job *apply.Job, size source.Size) er
 				return err
 			}
 			defer s.readers.Release(1)
+			if err := s.awaitCalm(ctx, job); err != nil {
+				return err
+			}
 		}
 		var loaded apply.Loaded
 		read := func(write func([]byte) error) error {
 			return rows.Each(ctx, func(b []byte) error {
-				s.board.copying(job.State.ID, rows.Count()-loaded.Rows, int64(len(b)))
-				loaded.Rows = rows.Count()
+				n := rows.Count() - loaded.Rows
+				s.board.copying(job.State.ID, n, int64(len(b)))
+				loaded.Rows += n
+				if err := s.throttle.wait(ctx, n, int64(len(b))); err != nil {
+					return err
+				}
 				return write(b)
 			})
 		}
@@ -90,14 +97,35 @@ func (s *session) load(ctx context.Context, job *apply.Job, size source.Size) er
 	case t.Key() == nil:
 		return s.loadAtOnce(ctx, job, load)
 	}
-	err := s.sources.with(ctx, func(c *source.Conn) error {
-		_, err := binlog.WaitVisible(ctx, c)
-		return err
-	})
-	if err != nil {
+	if err := s.awaitVisible(ctx, job); err != nil {
 		return err
 	}
 	return s.copier.Copy(ctx, t, size, job.Progress.Chunks, load)
+}
+
+// awaitVisible returns once chunks would show all that the source has logged so far.
+func (s *session) awaitVisible(ctx context.Context, job *apply.Job) error {
+	var at change.Position
+	err := s.sources.with(ctx, func(c *source.Conn) (err error) {
+		if s.replica != nil {
+			at, err = binlog.Start(ctx, c)
+		} else {
+			_, err = binlog.WaitVisible(ctx, c)
+		}
+		return err
+	})
+	if err != nil || s.replica == nil {
+		return err
+	}
+	defer s.board.waits(job, "")
+	return s.chunks.with(ctx, func(c *source.Conn) error {
+		for {
+			if applied, err := c.HasApplied(ctx, at.GTID); err != nil || applied {
+				return err
+			}
+			s.board.waits(job, "waiting for the replica "+s.replica.String()+" to catch up")
+		}
+	})
 }
 
 // loadAtOnce reads a table without a key. Changes cannot be replayed onto rows that may show them
@@ -107,6 +135,9 @@ func (s *session) loadAtOnce(ctx context.Context, job *apply.Job, load snapshot.
 		return err
 	}
 	defer s.readers.Release(1)
+	if err := s.awaitCalm(ctx, job); err != nil {
+		return err
+	}
 	end, err := s.end(ctx)
 	if err != nil {
 		return err
@@ -184,11 +215,7 @@ func readerOn(c *source.Conn) apply.Reader {
 
 // publish makes tables live at the hold, or at a read view after it if some rows must be read again.
 func (s *session) publish(ctx context.Context, h apply.Hold, jobs ...*apply.Job) error {
-	needsView := false
-	for _, job := range jobs {
-		needsView = needsView || h.NeedsView(job)
-	}
-	if !needsView {
+	if !slices.ContainsFunc(jobs, h.NeedsView) {
 		return h.Publish(ctx, nil, jobs...)
 	}
 	return s.sources.with(ctx, func(view *source.Conn) error {
@@ -205,7 +232,7 @@ func (s *session) settle(ctx context.Context, job *apply.Job, cause error) error
 	switch {
 	case cause == nil, errors.Is(cause, apply.ErrAbandoned):
 		return nil
-	case ctx.Err() != nil, source.Transient(cause), target.Classify(cause) == target.Transient:
+	case ctx.Err() != nil, transient(cause):
 		return fmt.Errorf("copying %s: %w", job.State.Name, cause)
 	}
 	// A schema change that the stream has yet to reach may be the cause, and then restarts the copy.

@@ -75,7 +75,7 @@ func (f *still) emit(ctx context.Context, names []schema.Name, all bool) error {
 	err := f.s.sources.with(ctx, func(c *source.Conn) error {
 		tables, err := c.Tables(ctx, f.s.source.Database)
 		for _, t := range tables {
-			if found[t.Name] = f.s.shape(t); all {
+			if found[t.Name] = f.s.config.Shape(t); all {
 				names = append(names, t.Name)
 			}
 		}

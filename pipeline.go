@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 
 	"github.com/plumline/plumline/checkpoint"
 	"github.com/plumline/plumline/internal/config"
-	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/status"
 	"github.com/plumline/plumline/internal/target"
@@ -35,11 +33,14 @@ type Pipeline struct {
 	config Config
 	name   string
 	source source.Address
-	target target.Address
-	log    *slog.Logger
-	store  *checkpoint.Store
-	board  *board
-	pause  pause
+	// replica is nil unless chunks are read from another server than the binlog.
+	replica  *source.Address
+	target   target.Address
+	throttle *throttle
+	log      *slog.Logger
+	store    *checkpoint.Store
+	board    *board
+	pause    pause
 
 	mu sync.Mutex
 	// session is nil between sessions.
@@ -63,6 +64,17 @@ func New(cfg Config, log *slog.Logger) (*Pipeline, error) {
 		return nil, err
 	}
 	p := &Pipeline{config: cfg, name: cmp.Or(cfg.Name, from.Database), source: from, target: to, log: log}
+	if cfg.Snapshot.Source != "" {
+		replica, err := source.ParseURL(cfg.Snapshot.Source)
+		if err != nil {
+			return nil, fmt.Errorf("snapshot.source: %w", err)
+		}
+		if cfg.SourcePassword != "" {
+			replica = replica.WithPassword(cfg.SourcePassword)
+		}
+		p.replica = &replica
+	}
+	p.throttle = newThrottle(cfg.Snapshot)
 	p.store = checkpoint.New(cfg.StateDir, p.name, to.String())
 	p.board = newBoard(p.name, from.String(), to.String(), log)
 	return p, nil
@@ -83,9 +95,10 @@ const (
 // An attempt carries what one session leaves to the next.
 type attempt struct {
 	goal goal
-	// started says that a session got as far as streaming, and discovered that one saw all tables.
-	started, discovered bool
-	fault               error
+	// Each of these says that some session got so far: it reached both servers, it began to stream,
+	// it saw all tables.
+	connected, started, discovered bool
+	fault                          error
 	// standby is called each second while another daemon has the lease. An error ends the wait.
 	standby func() error
 }
@@ -122,11 +135,11 @@ const patience = 8
 // persist runs sessions until one reaches the goal.
 func (p *Pipeline) persist(ctx context.Context, a *attempt) error {
 	defer p.board.setState(status.Stopped)
-	pauses := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.2, Multiplier: 2, MaxInterval: 10 * time.Second}
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.2, Multiplier: 2, MaxInterval: 5 * time.Second}
 	for failures := 1; ; failures++ {
-		start := time.Now()
+		start, before := time.Now(), p.board.status().Position
 		err := p.runSession(ctx, a)
-		if time.Since(start) > pauses.MaxInterval {
+		if a.started && (time.Since(start) > 2*pauses.MaxInterval || p.board.status().Position != before) {
 			failures = 1
 			pauses.Reset()
 		}
@@ -135,7 +148,7 @@ func (p *Pipeline) persist(ctx context.Context, a *attempt) error {
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case !a.started, errors.As(err, new(finalError)), a.goal != follow && failures > patience:
+		case !a.started && (!a.connected || !transient(err)), errors.As(err, new(finalError)), a.goal != follow && failures > patience:
 			return err
 		}
 		a.fault = err
@@ -144,6 +157,10 @@ func (p *Pipeline) persist(ctx context.Context, a *attempt) error {
 			return err
 		}
 	}
+}
+
+func transient(err error) bool {
+	return source.Transient(err) || target.Classify(err) == target.Transient
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
@@ -162,19 +179,4 @@ func (p *Pipeline) Status() Status {
 		s.State, s.PausedUntil = status.Paused, until
 	}
 	return s
-}
-
-// shape gives a definition the target types that the config chooses.
-func (p *Pipeline) shape(t *schema.Table) *schema.Table {
-	types, shaped := p.config.For(t.Name).Types, t
-	for i, column := range t.Columns {
-		if as := types[strings.ToLower(column.Name)]; as != column.As {
-			if shaped == t {
-				clone := *t
-				clone.Columns, shaped = slices.Clone(t.Columns), &clone
-			}
-			shaped.Columns[i].As = as
-		}
-	}
-	return shaped
 }

@@ -2,6 +2,7 @@ package plumline
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -28,6 +29,16 @@ func (b *board) copyBegan(job *apply.Job, size source.Size) {
 	})
 }
 
+// waits says what a copy is waiting for, or with "" that it is not.
+func (b *board) waits(job *apply.Job, why string) {
+	b.update(job.State.ID, func(t *boardTable) {
+		if why != "" && t.waits == "" {
+			b.tell(status.Event{Time: time.Now(), Kind: status.CopyEvent, Table: t.state.Name.String(), Message: why})
+		}
+		t.waits = why
+	})
+}
+
 // copying counts rows on their way, so that a long chunk shows progress.
 func (b *board) copying(id, rows, bytes int64) {
 	b.update(id, func(t *boardTable) {
@@ -41,9 +52,7 @@ func (b *board) copied(job *apply.Job, loaded apply.Loaded) {
 		if loaded.Chunk != nil {
 			t.chunks = append(t.chunks, *loaded.Chunk)
 		}
-		for _, a := range loaded.Altered {
-			b.countAltered(t, max(1, a.Count))
-		}
+		b.countAltered(t, apply.CountAltered(nil, job.State.Definition, loaded.Altered))
 	})
 }
 
@@ -97,7 +106,8 @@ func (b *board) status() status.Status {
 
 func (b *board) describe(t *boardTable, lag float64) status.Table {
 	d, state := t.counts, &t.state
-	d.Name, d.State, d.Reason, d.Copies = state.Name.String(), state.Phase, state.Reason, state.Copies
+	d.AlteredByColumn = maps.Clone(d.AlteredByColumn)
+	d.Name, d.State, d.Reason, d.Copies = state.Name.String(), state.Phase, cmp.Or(t.waits, state.Reason), state.Copies
 	if state.Copy != nil {
 		d.Target = state.Copy.Destination.String()
 	} else if d.RowsCopied = state.RowsCopied; state.Destination != nil {

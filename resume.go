@@ -28,7 +28,7 @@ func (s *session) resume(ctx context.Context, conn *target.Conn) (err error) {
 	if err := s.pause.sitOut(ctx); err != nil {
 		return err
 	}
-	restart := apply.Restart{Fault: s.fault, Shape: s.shape, Fresh: !s.started}
+	restart := apply.Restart{Fault: s.fault, Shape: s.config.Shape, Fresh: !s.started}
 	if err := s.chooseStart(ctx, cp, &restart); err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (s *session) openStream(ctx context.Context, cp *change.Checkpoint) (*binlo
 	}
 	return binlog.Open(ctx, binlog.Options{
 		Server: s.from, Pipeline: s.name + " " + cp.Instance, ServerID: s.config.ServerID, SpoolDir: s.config.StateDir,
-		From: cp.Position, Tables: tables, Databases: cp.Databases, Tracked: s.tracked, Wanted: s.wanted, Shape: s.shape, Log: s.log,
+		From: cp.Position, Tables: tables, Databases: cp.Databases, Tracked: s.tracked, Wanted: s.wanted, Shape: s.config.Shape, Log: s.log,
 	})
 }
 
@@ -81,10 +81,12 @@ func (s *session) chooseStart(ctx context.Context, cp *change.Checkpoint, r *app
 	unfinished := slices.ContainsFunc(cp.Tables, func(t change.TableState) bool { return t.Phase == change.Pending || t.Copy != nil })
 	switch {
 	case stored.Server == "":
+	case s.config.NewSource && !s.started:
+		r.Reason = "the source is a new one"
 	case s.goal == refresh && (!unfinished || reach != nil) || !s.logged:
 		r.Reason = "a new snapshot was asked for"
 	case reach != nil:
-		r.Reason, r.Automatic = reach.Error(), errors.Is(reach, binlog.ErrPurged)
+		r.Reason, r.Automatic = reach.Error(), true
 	case stored.File == "":
 		r.Reason = "its snapshot was taken without a binlog position"
 	default:
@@ -108,7 +110,7 @@ func (s *session) checkSameSource(ctx context.Context, cp *change.Checkpoint, re
 	const remedy = "give this source its own `name` and `target_schema`, or pass --new-source once to copy all tables from it"
 	ours := slices.ContainsFunc(cp.Tables, func(t change.TableState) bool { return s.tracked(t.Name) })
 	switch {
-	case s.newSource():
+	case s.config.NewSource && !s.started:
 		return nil
 	case !ours:
 		return fmt.Errorf("pipeline %s on the target replicates another database than %s; %s", s.name, s.source.Database, remedy)
@@ -126,5 +128,3 @@ func (s *session) checkSameSource(ctx context.Context, cp *change.Checkpoint, re
 		return err
 	})
 }
-
-func (s *session) newSource() bool { return false }

@@ -19,8 +19,8 @@ import (
 	"github.com/plumline/plumline/snapshot"
 )
 
-// queueBytes is how far decoding may run ahead of applying.
-const queueBytes = 24 << 20
+// queueShare is the part of the memory by which decoding may run ahead of applying: one in so many.
+const queueShare = 12
 
 // A session is one unbroken stretch of work with both servers.
 type session struct {
@@ -29,8 +29,9 @@ type session struct {
 	// ctx ends with the session. It is for calls from outside.
 	ctx context.Context
 
-	from    *source.Server
-	sources sourcePool
+	from *source.Server
+	// chunks leads to the server that chunks are read from, which may be a replica of from.
+	sources, chunks sourcePool
 	// logged says that the source's binlog can be followed.
 	logged bool
 	feed   feed
@@ -51,14 +52,16 @@ type session struct {
 }
 
 func (p *Pipeline) runSession(ctx context.Context, a *attempt) (err error) {
-	s := &session{Pipeline: p, attempt: a, queue: change.NewQueue(queueBytes), ready: make(chan struct{})}
+	s := &session{Pipeline: p, attempt: a, queue: change.NewQueue(int64(p.config.Memory) / queueShare), ready: make(chan struct{})}
 	defer s.sources.close()
+	defer s.chunks.close()
 	if err := s.openSource(ctx); err != nil {
 		return err
 	}
 	if s.to, err = target.Open(ctx, p.target, target.Application(p.name)); err != nil {
 		return err
 	}
+	s.connected = true
 	lease, err := s.to.Acquire(ctx, p.name, s.standBy)
 	if err != nil {
 		return err
@@ -90,7 +93,7 @@ func (s *session) lead(ctx context.Context) error {
 		return err
 	}
 	defer s.feed.Close()
-	s.copier = snapshot.NewCopier(s.from, s.config.Snapshot.Readers, int64(s.config.Snapshot.ChunkSize))
+	s.copier = snapshot.NewCopier(s.chunks.server, s.config.Snapshot.Readers, int64(s.config.Snapshot.ChunkSize))
 	s.readers = semaphore.NewWeighted(int64(s.config.Snapshot.Readers))
 	defer s.copier.Close()
 	defer s.saveLocal()
@@ -114,6 +117,14 @@ func (s *session) openSource(ctx context.Context) (err error) {
 	}
 	if s.sources.server = s.from; s.from.LowerCaseNames == 1 {
 		s.source.Database = strings.ToLower(s.source.Database)
+	}
+	if s.chunks.server = s.from; s.replica != nil {
+		if s.chunks.server, err = source.Open(ctx, *s.replica); err != nil {
+			return fmt.Errorf("snapshot.source: %w", err)
+		}
+		if !s.from.GTID || !s.chunks.server.GTID || s.chunks.server.MariaDB != s.from.MariaDB {
+			return errors.New("snapshot.source must be a replica of the source, and both need GTIDs, which show how far it has come; set gtid_mode = ON")
+		}
 	}
 	return s.sources.with(ctx, func(c *source.Conn) error {
 		if !s.started {

@@ -46,7 +46,22 @@ type Commit struct {
 }
 
 // Counts are the changes to one table's rows.
-type Counts struct{ Inserts, Updates, Deletes, Altered int64 }
+type Counts struct {
+	Inserts, Updates, Deletes int64
+	// Altered counts altered values by source column.
+	Altered map[string]int64
+}
+
+// CountAltered adds alterations of a table's values to counts by column, which may be nil.
+func CountAltered(counts map[string]int64, t *schema.Table, altered []change.Alteration) map[string]int64 {
+	for _, a := range altered {
+		if counts == nil {
+			counts = map[string]int64{}
+		}
+		counts[t.Columns[a.Column].Name] += max(1, a.Count)
+	}
+	return counts
+}
 
 // An Applier applies one source's events to the target. After an error it is of no more use, and
 // the next one starts from the last commit.

@@ -139,10 +139,13 @@ func (a *Applier) writeLog(ctx context.Context, t *table) error {
 	if err != nil || log.written <= int64(a.Config.Snapshot.CollectLimit) {
 		return err
 	}
+	if t.Copy.InPlace || t.Phase != change.Copying {
+		return a.recopy(ctx, t, "more changes came in than snapshot.collect_limit allows, while "+t.Reason)
+	}
 	if err := a.abandon(ctx, t); err != nil {
 		return err
 	}
 	t.Automatic = false
-	a.stop(t, change.Stale, "more changes came in while it was not live than snapshot.collect_limit allows; raise that, and run plumline resync")
+	a.stop(t, change.Stale, "more changes came in during its copy than snapshot.collect_limit allows; raise that, and run plumline resync")
 	return nil
 }

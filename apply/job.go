@@ -29,6 +29,8 @@ type Job struct {
 	final, shadow target.Table
 	// rows counts those that this job has loaded.
 	rows atomic.Int64
+	// rejected counts the rows that went to the rejects.
+	rejected int
 	// limit is the last batch of collected changes that the job knows of.
 	limit int64
 	// doubtsAll says that the table must be read whole while the stream holds.

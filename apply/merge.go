@@ -17,6 +17,8 @@ type writer struct {
 	// plan joins staged keys, or whole rows without a key, with the table. Freely means not known yet.
 	plan     target.Plan
 	defaults []change.Field
+	// careful is the job on whose behalf rows go through a sieve, if any.
+	careful *Job
 }
 
 func newWriter(t target.Table) *writer { return &writer{reducer: reducer{key: t.Key}, Table: t} }
@@ -146,6 +148,9 @@ func (w *writer) add(ctx context.Context, c *target.Conn, copies func(*entry) in
 			}
 		}
 		return nil
+	}
+	if w.careful != nil {
+		return w.sift(ctx, c, rows)
 	}
 	if !w.Adopted {
 		return c.Load(ctx, w.Table, size, rows)

@@ -11,9 +11,6 @@ import (
 	"github.com/plumline/plumline/internal/target"
 )
 
-// droppedSchema is where the tables go that the source no longer has.
-const droppedSchema = "plumline_dropped"
-
 // drop forgets a table, and moves its destination aside.
 func (a *Applier) drop(ctx context.Context, t *table) error {
 	if err := a.abandon(ctx, t); err != nil {
@@ -41,11 +38,11 @@ func (a *Applier) moveAside(ctx context.Context, t *table, why string) error {
 		return nil
 	}
 	aside, id := *t.Destination, a.number()
-	aside.Schema = droppedSchema
+	aside.Schema = target.DroppedSchema
 	aside.Table = schema.Suffixed(t.Destination.Schema+"_"+t.Destination.Table, fmt.Sprintf("_%s_%s_%d", time.Now().UTC().Format("20060102"), a.Ledger.Instance[:4], id))
 	a.Conn.Begin()
 	a.Conn.Queue(target.LockSchemas)
-	if err := a.Conn.MakeSchema(ctx, droppedSchema); err != nil {
+	if err := a.Conn.MakeSchema(ctx, target.DroppedSchema); err != nil {
 		return err
 	}
 	moved, err := a.move(ctx, t, &aside)

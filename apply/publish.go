@@ -51,7 +51,7 @@ func (j *Job) shape(ctx context.Context, c *target.Conn, patience time.Duration)
 	if err != nil {
 		return err
 	}
-	if err := reconcile(ctx, c, j.final, j.shadow); err != nil {
+	if err := j.reconcile(ctx, c); err != nil {
 		return err
 	}
 	if err := c.Politely(ctx, patience, func() error { return c.BuildIndexes(ctx, j.final) }); err != nil {
@@ -98,7 +98,10 @@ func (h Hold) Publish(ctx context.Context, read Reader, jobs ...*Job) error {
 		if !t.Copy.InPlace {
 			t.countCopy()
 			t.Copies, t.RowsCopied = t.Copies+1, j.Progress.Rows+j.rows.Load()
-			t.Rows = t.RowsCopied
+			t.Rows, t.Analyzed, t.growth = t.RowsCopied, t.RowsCopied, 0
+		}
+		if j.rejected > 0 {
+			a.tell(status.ErrorEvent, t, fmt.Sprintf("it lacks %d rows that the target rejected; they are in plumline.rejects", j.rejected))
 		}
 		if !t.Copy.First {
 			a.tell(status.CopyEvent, t, "live again")
@@ -151,6 +154,8 @@ func (j *Job) Fail(ctx context.Context, at change.Order, cause error, changed bo
 	return j.Do(ctx, at, func(ctx context.Context, h Hold) error {
 		a, t := h.a, j.table
 		switch class := target.Classify(cause); {
+		case refused(cause):
+			a.stop(t, change.Failed, target.Cause(cause))
 		case class == target.Duplicate && !t.Copy.InPlace:
 			return h.fail(j.collide(ctx))
 		case changed, class == target.Duplicate, class == target.Missing, errors.As(cause, new(diverged)):
@@ -176,7 +181,7 @@ func (j *Job) collide(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	reason := "the target refuses a row as a duplicate; drop the unique index or constraint that Plumline did not make, and run plumline resync"
+	reason := "two rows would have the same key on the target; check the types that the table's rule gives its key, and run plumline resync"
 	if name != "" {
 		as := "text"
 		if t.Definition.Columns[t.Definition.Column(name)].Charset != "" {

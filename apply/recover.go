@@ -83,6 +83,9 @@ func (a *Applier) recoverTable(ctx context.Context, t *table, r Restart) error {
 		return a.recopy(ctx, t, "its table on the target is gone")
 	case errors.As(r.Fault, &fault) && fault.Table == t.ID && target.Classify(fault) != target.Transient:
 		class := target.Classify(fault)
+		if t.Phase == change.Live && refused(fault) {
+			return a.setAside(ctx, t, change.Copying, "the target rejected a row, which is being looked for")
+		}
 		if t.Phase != change.Live || class == target.Duplicate || class == target.Missing || errors.As(fault, new(diverged)) {
 			return a.recopy(ctx, t, target.Cause(fault))
 		}

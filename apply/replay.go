@@ -23,14 +23,6 @@ var errDoubtsAll = errors.New("any row may have changed")
 // ReadsSource reports whether the job's rows may be ahead of the changes that were replayed on them.
 func (j *Job) ReadsSource() bool { return !j.State.Copy.InPlace || j.Progress.Loaded }
 
-// working returns the table that changes are replayed on.
-func (j *Job) working() target.Table {
-	if j.State.Copy.InPlace || j.Progress.InPlace {
-		return j.final
-	}
-	return j.shadow
-}
-
 // CatchUp waits for the stream to reach at, replays what has been collected, and returns its size.
 func (j *Job) CatchUp(ctx context.Context, at change.Order, read Reader) (size int64, err error) {
 	if err := j.Do(ctx, at, func(context.Context, Hold) error { j.look(); return nil }); err != nil {
@@ -58,7 +50,7 @@ func (j *Job) look() {
 	}
 }
 
-// A replay applies collected changes to a job's working table, within one transaction.
+// A replay applies collected changes to a job's shadow or table, within one transaction.
 type replay struct {
 	*Job
 	*writer
@@ -71,14 +63,19 @@ type replay struct {
 }
 
 func (j *Job) newReplay(c *target.Conn, read Reader) *replay {
-	return &replay{Job: j, writer: newWriter(j.working()), conn: c, source: read}
+	r := &replay{Job: j, writer: newWriter(j.shadow), conn: c, source: read}
+	if j.State.Copy.InPlace || j.Progress.InPlace {
+		r.writer = newWriter(j.final)
+		r.careful = j
+	}
+	return r
 }
 
 func (r *replay) run(ctx context.Context) error {
 	log := r.a.logName(r.State.Copy)
 	for after := r.Progress.Merged; after < r.limit; {
 		// Sizes come first, since pieces differ a millionfold.
-		r.conn.Use(target.ByIndex)
+		r.conn.Use(target.Freely)
 		upTo, size := r.limit, int64(0)
 		rows := 0
 		const most = 8192

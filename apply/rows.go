@@ -9,6 +9,9 @@ import (
 	"github.com/plumline/plumline/internal/target"
 )
 
+// batchShare is the part of the memory that a batch may take: one in so many.
+const batchShare = 8
+
 // rows takes in one event of rows.
 func (a *Applier) rows(ctx context.Context, e *change.Event) error {
 	a.midway = true
@@ -40,7 +43,7 @@ func (a *Applier) rows(ctx context.Context, e *change.Event) error {
 		if err != nil {
 			return err
 		}
-		if a.open.size >= int64(a.Config.Apply.BatchSize) {
+		if a.open.size >= int64(a.Config.Memory)/batchShare {
 			a.open.full = true
 			if err := a.flush(ctx); err != nil {
 				return err
@@ -94,6 +97,9 @@ func (a *Applier) count(t *table, c *rowChange) {
 	}
 }
 
+// maxTables ends a batch before its locks could exhaust the target's.
+const maxTables = 250
+
 // list notes that a table has something to merge and to report.
 func (a *Applier) list(t *table) {
 	if !t.listed {
@@ -101,6 +107,7 @@ func (a *Applier) list(t *table) {
 	}
 	if !t.counted {
 		t.counted, a.open.written = true, append(a.open.written, t)
+		a.open.full = a.open.full || len(a.open.written) >= maxTables
 	}
 }
 
@@ -108,9 +115,9 @@ func (a *Applier) list(t *table) {
 // only a plain insert into a table that enforces its key would show.
 func (a *Applier) noteAltered(ctx context.Context, t *table, altered []change.Alteration) error {
 	a.list(t)
+	t.counts.Altered = CountAltered(t.counts.Altered, t.Definition, altered)
 	key, inKey := t.Definition.Key(), false
 	for _, alteration := range altered {
-		t.counts.Altered += max(1, alteration.Count)
 		inKey = inKey || alteration.Kind != change.ZeroDate && slices.Contains(key, alteration.Column)
 	}
 	a.Conn.Begin()

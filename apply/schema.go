@@ -143,7 +143,10 @@ func (a *Applier) empty(ctx context.Context, t *table, what string) error {
 		if t.Destination != nil {
 			// A TRUNCATE would show no rows to a reader whose snapshot is older.
 			a.Conn.Use(target.Freely)
-			a.Conn.QueueCounted("DELETE FROM "+made.Quoted(), func(rows int64) error { t.churn += rows; return nil })
+			a.Conn.QueueCounted("DELETE FROM "+made.Quoted(), func(rows int64) error {
+				t.churn, t.Rows, t.Analyzed, t.growth = t.churn+rows, 0, 0, 0
+				return nil
+			})
 			a.list(t)
 		} else if err := a.Conn.MakeSchema(ctx, d.Schema); err != nil {
 			return fmt.Errorf("%w: %w", target.ErrBlocked, err)

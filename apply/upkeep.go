@@ -48,20 +48,35 @@ func (a *Applier) upkeep(ctx context.Context, written []*table) error {
 				return err
 			}
 		}
-		// PostgreSQL vacuums by itself.
-		if a.Conn.Greenplum && t.Churn > t.vacuumThreshold() {
-			a.Conn.Use(target.Freely)
-			if err := a.Conn.Exec(ctx, "VACUUM ANALYZE "+t.target().Quoted()); err != nil {
-				return err
-			}
-			t.Churn = 0
-			a.save(t)
+		if err := a.vacuum(ctx, t); err != nil {
+			return err
 		}
 	}
 	if a.commits++; a.Conn.Greenplum && a.commits%vacuumLedgerEvery == 0 {
 		return a.Ledger.Vacuum(ctx, a.Conn)
 	}
 	return nil
+}
+
+// vacuum does for Greenplum what PostgreSQL does by itself. Greenplum also takes statistics at their
+// word, so that a table which was small when it was analyzed would be scanned for every key.
+func (a *Applier) vacuum(ctx context.Context, t *table) error {
+	const few = 20
+	command := "ANALYZE "
+	switch {
+	case !a.Conn.Greenplum:
+		return nil
+	case t.Churn > t.vacuumThreshold():
+		command, t.Churn = "VACUUM ANALYZE ", 0
+	case t.Rows+t.growth > 2*t.Analyzed+few:
+	default:
+		return nil
+	}
+	t.Rows, t.growth = max(0, t.Rows+t.growth), 0
+	t.Analyzed = t.Rows
+	a.save(t)
+	a.Conn.Use(target.Freely)
+	return a.Conn.Exec(ctx, command+t.target().Quoted())
 }
 
 // addPartitions gives the rows in the default partition their own, unless a reader is in the way.

@@ -14,12 +14,8 @@ import (
 func upsert(ctx context.Context, c *target.Conn, t target.Table, rows string, plan target.Plan) error {
 	values := target.Prefixed("s", target.Numbered(len(t.Columns)))
 	stored := t.Stored(values, t.All())
-	for place, column := range t.Columns {
-		if misfit := t.Misfit(values[place], place); misfit != "" {
-			c.QueueRefusal(fmt.Sprintf("SELECT 1 FROM %s s WHERE %s LIMIT 1", rows, misfit), func([]string) error {
-				return fmt.Errorf("column %s: %w, which is %s; change it to %s", column.Name, target.ErrMisfit, column.Stored, column.Type)
-			})
-		}
+	for place := range t.Columns {
+		refuseMisfit(c, t, rows, place)
 	}
 	override := ""
 	if c.Version >= 100000 {
@@ -58,6 +54,16 @@ func upsert(ctx context.Context, c *target.Conn, t target.Table, rows string, pl
 	return nil
 }
 
+// refuseMisfit queues the check that the values of one column stay the same in its stored type.
+func refuseMisfit(c *target.Conn, t target.Table, rows string, place int) {
+	column := t.Columns[place]
+	if misfit := t.Misfit(fmt.Sprint("s.c", place), place); misfit != "" {
+		c.QueueRefusal(fmt.Sprintf("SELECT 1 FROM %s s WHERE %s LIMIT 1", rows, misfit), func([]string) error {
+			return fmt.Errorf("%w, which is %s and would have to be %s", target.ErrMisfit, column.Stored, column.Type)
+		})
+	}
+}
+
 // extraColumns returns the quoted names and the types of an adopted table's own columns.
 func extraColumns(ctx context.Context, c *target.Conn, t target.Table) (names, types []string, err error) {
 	if !t.Adopted {
@@ -73,25 +79,29 @@ func extraColumns(ctx context.Context, c *target.Conn, t target.Table) (names, t
 	return names, types, err
 }
 
-// reconcile queues making t equal to the shadow, touching only the rows that differ.
-func reconcile(ctx context.Context, c *target.Conn, t, shadow target.Table) error {
-	numbered := target.Numbered(len(t.Columns))
-	rows := fmt.Sprintf("(SELECT %s FROM %s)", target.Pairwise(shadow.Names(), " AS ", numbered, ", "), shadow.Quoted())
+// reconcile makes the table equal to the shadow, touching only the rows that differ.
+func (j *Job) reconcile(ctx context.Context, c *target.Conn) error {
+	t, numbered := j.final, target.Numbered(len(j.final.Columns))
+	rows := fmt.Sprintf("(SELECT %s FROM %s)", target.Pairwise(j.shadow.Names(), " AS ", numbered, ", "), j.shadow.Quoted())
+	differs := "true"
 	c.Use(target.ByScan)
 	if t.Key == nil {
 		c.Queue("DELETE FROM " + t.Quoted())
-		return upsert(ctx, c, t, rows, target.ByScan)
+	} else {
+		// The stored values are converted, not the source's, which may not fit.
+		own, values := t.Fetched("t", t.All()), target.Prefixed("s", numbered)
+		matches := target.Equal(target.Pick(own, t.Key), target.Pick(values, t.Key))
+		c.Queuef("DELETE FROM %s t WHERE NOT EXISTS (SELECT 1 FROM %s s WHERE %s)", t.Quoted(), rows, matches)
+		if key := target.Pick(own, t.Key); t.Adopted {
+			c.Queuef("DELETE FROM %s t USING (SELECT %s FROM %[1]s t GROUP BY %[3]s HAVING count(*) > 1) s WHERE %[4]s",
+				t.Quoted(), target.Pairwise(key, " AS ", numbered, ", "), target.List(key), target.Equal(key, values))
+		}
+		differs = fmt.Sprintf("NOT EXISTS (SELECT 1 FROM %s t WHERE %s AND %s)", t.Quoted(), matches, j.shadow.Same(own, values, t.All()))
 	}
-	own, stored := target.Prefixed("t", t.Names()), t.Stored(target.Prefixed("s", numbered), t.All())
-	key := target.Pick(own, t.Key)
-	matches := target.Equal(key, target.Pick(stored, t.Key))
-	c.Queuef("DELETE FROM %s t WHERE NOT EXISTS (SELECT 1 FROM %s s WHERE %s)", t.Quoted(), rows, matches)
-	if t.Adopted {
-		c.Queuef("DELETE FROM %s t USING (SELECT %s FROM %[1]s t GROUP BY %[3]s HAVING count(*) > 1) s WHERE %[4]s",
-			t.Quoted(), target.Pairwise(key, " AS ", numbered, ", "), target.List(key), target.Equal(key, target.Prefixed("s", numbered)))
+	s := j.newSieve(c, target.ByScan)
+	n, err := c.Count(ctx, s.rows.Insert(fmt.Sprintf("SELECT s.*, row_number() OVER () - 1 FROM %s s WHERE %s", rows, differs)))
+	if err != nil {
+		return err
 	}
-	differing := c.Stage(t.Types(), t.Spread())
-	c.Queue(differing.Insert(fmt.Sprintf("SELECT s.* FROM %s s WHERE NOT EXISTS (SELECT 1 FROM %s t WHERE %s AND %s)",
-		rows, t.Quoted(), matches, t.Same(own, stored, t.All()))))
-	return upsert(ctx, c, t, differing.Relation(), target.ByScan)
+	return s.store(ctx, 0, n)
 }

@@ -19,14 +19,22 @@ max_lag: 60s                      # /readyz fails above this
 keep_case: false
 adopt: false                      # true takes over existing tables, and replaces their rows
 
-apply:
-  # interval: 1s                  # default: 0 on PostgreSQL, 1s on Greenplum
-  batch_size: 32MiB
+memory: 256MiB
+
+# apply:
+#   interval: 1s                  # default: 0 on PostgreSQL, 1s on Greenplum
 
 snapshot:
   readers: 4
   chunk_size: 32MiB
   collect_limit: 50GiB
+  # source: mysql://reader@replica1:3306/shop   # read the chunks from a replica
+  rows_per_second: 0              # 0 is no limit
+  bytes_per_second: 0B
+  max_threads_running: 100        # wait while the source runs more statements than this
+
+rejects:
+  limit: 0                        # rows of a table that may go to plumline.rejects
 
 recopy:                           # brakes on copies that nobody asked for
   per_day: 3

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -84,6 +85,8 @@ func settings(cmd *cobra.Command) (config.Config, error) {
 		return cfg, usageError{err}
 	}
 	cfg.NewSource, _ = cmd.Flags().GetBool("new-source")
+	// The collector would let the heap double. The rest of the budget is for the program's own text.
+	debug.SetMemoryLimit(int64(cfg.Memory - 56*config.MiB))
 	return cfg, nil
 }
 

@@ -33,7 +33,7 @@ func NewQueue(limit int64) *Queue {
 func (q *Queue) Put(ctx context.Context, events []Event) error {
 	weight := int64(cap(events) * EventOverhead)
 	for i := range events {
-		weight += int64(len(events[i].Rows))
+		weight += int64(len(events[i].Rows) + len(events[i].Position.GTID))
 	}
 	weight = min(weight, q.limit)
 	if err := q.room.Acquire(ctx, weight); err != nil {

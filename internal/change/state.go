@@ -50,9 +50,11 @@ type TableState struct {
 	AutomaticCopies []time.Time `json:"automatic_copies,omitempty"`
 	Copies          int         `json:"copies,omitempty"`
 	RowsCopied      int64       `json:"rows_copied,omitempty"`
-	// Rows is about how many the table has, and Churn how many have changed since it was vacuumed.
-	Rows  int64 `json:"rows,omitempty"`
-	Churn int64 `json:"churn,omitempty"`
+	// Rows is about how many the table has, Analyzed how many it had when it was analyzed, and Churn
+	// how many have changed since it was vacuumed.
+	Rows     int64 `json:"rows,omitempty"`
+	Analyzed int64 `json:"analyzed,omitempty"`
+	Churn    int64 `json:"churn,omitempty"`
 }
 
 // AwaitsCopy reports whether a copy begins as soon as its turn comes and the brakes allow it.

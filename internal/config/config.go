@@ -24,6 +24,8 @@ type Config struct {
 	ControlToken string `key:"control_token,secret"`
 	// MaxLag is the lag above which the pipeline is not ready.
 	MaxLag time.Duration `key:"max_lag"`
+	// Memory is what the process may take. Batches and queues are shares of it.
+	Memory Bytes `key:"memory"`
 	// ServerID is the replica ID shown to the source. With 0 the daemon picks one.
 	ServerID uint32 `key:"server_id"`
 	// NewSource accepts a source that does not continue the stored position, and copies all tables
@@ -41,6 +43,7 @@ type Config struct {
 	Apply    Apply    `key:"apply"`
 	Snapshot Snapshot `key:"snapshot"`
 	Recopy   Recopy   `key:"recopy"`
+	Rejects  Rejects  `key:"rejects"`
 	Verify   Verify   `key:"verify"`
 	Gpfdist  Gpfdist  `key:"gpfdist"`
 }
@@ -48,8 +51,7 @@ type Config struct {
 // Apply shapes the batches of changes.
 type Apply struct {
 	// Interval is the least time between commits when caught up. With nil it depends on the target.
-	Interval  *time.Duration `key:"interval"`
-	BatchSize Bytes          `key:"batch_size"`
+	Interval *time.Duration `key:"interval"`
 }
 
 // Snapshot shapes the copies of tables.
@@ -58,6 +60,17 @@ type Snapshot struct {
 	ChunkSize Bytes `key:"chunk_size"`
 	// CollectLimit caps the changes that are kept on the target for a table while it is copied.
 	CollectLimit Bytes `key:"collect_limit"`
+	// Source is a replica of the source, from which chunks are read instead.
+	Source string `key:"source"`
+	// These three limit the load on the source, unless they are 0.
+	RowsPerSecond     int   `key:"rows_per_second"`
+	BytesPerSecond    Bytes `key:"bytes_per_second"`
+	MaxThreadsRunning int   `key:"max_threads_running"`
+}
+
+// Rejects says how many rows of each table may be set aside because the target refuses them.
+type Rejects struct {
+	Limit int `key:"limit"`
 }
 
 // Recopy holds the brakes on copies that nobody asked for.
@@ -90,8 +103,8 @@ func Default() Config {
 		StateDir: defaultStateDir(),
 		Listen:   "127.0.0.1:7586",
 		MaxLag:   time.Minute,
-		Apply:    Apply{BatchSize: 32 * MiB},
-		Snapshot: Snapshot{Readers: 4, ChunkSize: 32 * MiB, CollectLimit: 50 * GiB},
+		Memory:   256 * MiB,
+		Snapshot: Snapshot{Readers: 4, ChunkSize: 32 * MiB, CollectLimit: 50 * GiB, MaxThreadsRunning: 100},
 		Recopy:   Recopy{PerDay: 3, AutoLimit: 50 * GiB},
 		Verify:   Verify{Every: 24 * time.Hour, Repair: true},
 		Gpfdist:  Gpfdist{Mode: "auto"},

@@ -68,7 +68,11 @@ func (c *Config) mistakes() problems {
 	p.require(c.TargetSchema != "plumline" && !strings.HasPrefix(c.TargetSchema, "pg_"), "target_schema",
 		"cannot be plumline or start with pg_, as those names are reserved")
 	p.require(c.Apply.Interval == nil || *c.Apply.Interval >= 0, "apply.interval", "cannot be negative")
-	p.require(c.Apply.BatchSize > 0, "apply.batch_size", "must be more than 0")
+	p.require(c.Memory >= 128*MiB, "memory", "must be at least 128MiB")
+	p.require(c.Snapshot.RowsPerSecond >= 0, "snapshot.rows_per_second", "cannot be negative")
+	p.require(c.Snapshot.BytesPerSecond >= 0, "snapshot.bytes_per_second", "cannot be negative")
+	p.require(c.Snapshot.MaxThreadsRunning >= 0, "snapshot.max_threads_running", "cannot be negative")
+	p.require(c.Rejects.Limit >= 0, "rejects.limit", "cannot be negative")
 	p.require(c.Snapshot.Readers > 0, "snapshot.readers", "must be at least 1")
 	p.require(c.Snapshot.ChunkSize > 0, "snapshot.chunk_size", "must be more than 0")
 	p.require(c.Snapshot.CollectLimit > 0, "snapshot.collect_limit", "must be more than 0")

@@ -70,6 +70,11 @@ func Compare(src *Source, dst *Target, only ...string) error {
 			continue
 		}
 		delete(targets, targetName)
+		if keys := sources[name].keys; dst.KeysOptional && target.keys[0] == nil {
+			for _, column := range keys[0] {
+				target.keys[0] = append(target.keys[0], names.of(name, column))
+			}
+		}
 		pair, err := pairTables(sources[name], target, names)
 		if err == nil {
 			err = pair.compareRows(from, to)

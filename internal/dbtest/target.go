@@ -17,6 +17,8 @@ type Target struct {
 	Password string
 	URL      string // logs in as User
 	AdminURL string
+	// KeysOptional lets Compare accept tables without their primary key, as some layouts are.
+	KeysOptional bool
 
 	session
 }

@@ -56,6 +56,15 @@ func (g *generator) play(p *pipeline) {
 	}()
 	p.Flags = pick(g.dice, nil, []string{"--chunk-size", "1B"})
 	p.interval = pick(g.dice, "0", "0", "200ms")
+	// The rate makes a copy last while other things happen. Every table has the column n.
+	layout := pick(g.dice, "", "", "storage: column, compression: zlib", "storage: row, distribution: random", "distributed_by: [n]",
+		"partition_by: n, partition_every: 400")
+	if !p.dst.Server.IsGreenplum() && !p.dst.Server.AtLeast("11") {
+		layout = ""
+	}
+	p.dst.KeysOptional = layout != ""
+	p.configure(fmt.Sprintf("{recopy: {per_day: 1000}, snapshot: {rows_per_second: %d}, layout: {%s}}", pick(g.dice, 0, 100), layout))
+	g.note("-- layout: " + layout)
 	g.must("%s", lenient)
 	for range 4 {
 		g.createTable()
@@ -91,8 +100,14 @@ func (g *generator) step(p *pipeline) {
 		g.changeLogging()
 	case n < 78:
 		g.must("FLUSH BINARY LOGS")
-	case n < 90:
+	case n < 88:
 		g.changeSchema()
+	case n < 90:
+		if name := pick(g.dice, g.tables...).name; !p.down {
+			// It is refused if the daemon has yet to hear of the table.
+			g.note("-- resync " + name)
+			_ = p.Command("resync", name).Run()
+		}
 	case n < 94:
 		g.bounce(p)
 	case n < 96:

@@ -99,7 +99,8 @@ type Table struct {
 	Updates int64 `json:"updates"`
 	Deletes int64 `json:"deletes"`
 	// Altered counts the values that the target cannot hold as they are.
-	Altered int64 `json:"altered_values"`
+	Altered         int64            `json:"altered_values"`
+	AlteredByColumn map[string]int64 `json:"altered_by_column,omitempty"`
 
 	// VerifiedAt is when background verification last finished the table, and Differences what it found.
 	VerifiedAt  time.Time `json:"verified_at,omitzero"`

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -93,6 +94,9 @@ func Classify(err error) Class {
 	return Other
 }
 
+// quoted matches the value that a data exception quotes, which may itself hold quotes.
+var quoted = regexp.MustCompile(`(?s):? ".*"`)
+
 // Cause returns what the server said of an error, with the objects that it names and no row data.
 func Cause(err error) string {
 	var pg *pgconn.PgError
@@ -101,7 +105,7 @@ func Cause(err error) string {
 	}
 	message, _, _ := strings.Cut(pg.Message, "  (seg")
 	if pg.Code[:2] == "22" {
-		message, _, _ = strings.Cut(message, `: "`)
+		message = quoted.ReplaceAllString(message, "")
 	}
 	if class := Classify(err); (class == Blocked || class == Other) && pg.Detail != "" {
 		message += " (" + strings.ReplaceAll(pg.Detail, "\n", "; ") + ")"

@@ -16,6 +16,8 @@ var ledgerTables = []struct{ name, columns, spread string }{
 	{"altered_values", `pipeline text NOT NULL, table_id bigint NOT NULL, source_table text NOT NULL,
 		source_column text NOT NULL, row_key text, original bytea NOT NULL, reason text NOT NULL,
 		seen_at timestamptz NOT NULL DEFAULT now(), digest uuid NOT NULL`, "digest"},
+	{"rejects", `pipeline text NOT NULL, table_id bigint NOT NULL, source_table text NOT NULL, row_key text NOT NULL,
+		target_column text NOT NULL, cause text NOT NULL, rejected_row json NOT NULL, seen_at timestamptz NOT NULL DEFAULT now()`, "table_id"},
 	{"copy_steps", "pipeline text NOT NULL, copy bigint NOT NULL, step text NOT NULL", "copy"},
 	{"table_states", `pipeline text NOT NULL, id bigint NOT NULL, phase text NOT NULL, state text NOT NULL,
 		PRIMARY KEY (pipeline, id)`, "id"},
@@ -63,7 +65,7 @@ func (c *Conn) HasLedger(ctx context.Context) (bool, error) {
 // setUpLedger makes the plumline schema unless it exists.
 func (c *Conn) setUpLedger(ctx context.Context) error {
 	c.Begin()
-	c.Queuef("SELECT pg_advisory_xact_lock(%d, 0)", lockClass)
+	c.Queue(LockSchemas)
 	ready, err := c.HasLedger(ctx)
 	if err != nil {
 		return err

@@ -1,0 +1,98 @@
+package target
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/plumline/plumline/internal/config"
+	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/value"
+)
+
+// DroppedSchema is where the tables go that the source no longer has.
+const DroppedSchema = "plumline_dropped"
+
+// SchemaFor returns the schema for a source database's tables.
+func SchemaFor(cfg *config.Config, database string) string {
+	if cfg.TargetSchema != "" {
+		return cfg.TargetSchema
+	}
+	return schema.TargetName(database, cfg.KeepCase, func(name string) bool {
+		return name == "plumline" || name == DroppedSchema || name == "information_schema"
+	})
+}
+
+// Place returns the schema and name for a source table, avoiding those that other source tables have taken.
+func Place(cfg *config.Config, table schema.Name, taken func(schema.Name) bool) schema.Name {
+	in := SchemaFor(cfg, table.Database)
+	return schema.Name{Database: in, Table: schema.TargetName(table.Table, cfg.KeepCase, func(name string) bool {
+		return taken(schema.Name{Database: in, Table: name})
+	})}
+}
+
+// Design returns the destination that takes old's place for a definition. A new table's old has only
+// its name. from gives the place of each column in old, or is nil if columns correspond by name.
+// The layout is left to FitLayout, unless the table is adopted.
+func Design(cfg *config.Config, definition *schema.Table, old *schema.Destination, from []int) (*schema.Destination, error) {
+	if definition.Unsupported != "" {
+		return nil, errors.New(definition.Unsupported)
+	}
+	d := &schema.Destination{Schema: old.Schema, Table: old.Table, Key: definition.Key(), Adopted: old.Adopted}
+	slot := 0
+	for _, column := range old.Columns {
+		slot = max(slot, column.Slot)
+	}
+	taken := map[string]bool{}
+	for i := range definition.Columns {
+		source := &definition.Columns[i]
+		if source.As != "" {
+			if err := value.CheckOverride(source); err != nil {
+				return nil, err
+			}
+		}
+		column := schema.TargetColumn{Source: source.Name, Type: value.TargetType(source)}
+		column.Name = schema.ColumnName(source.Name, cfg.KeepCase, func(name string) bool { return taken[name] })
+		at := old.Column(source.Name)
+		if from != nil {
+			at = from[i]
+		}
+		if at < 0 {
+			slot++
+			column.Slot = slot
+		} else {
+			was := old.Columns[at]
+			if column.Slot, column.Stored = was.Slot, was.Stored; old.Adopted && was.Source == source.Name {
+				column.Name = was.Name
+			}
+		}
+		taken[column.Name], d.Columns = true, append(d.Columns, column)
+	}
+	for _, name := range old.Former {
+		if !taken[name] {
+			d.Former = append(d.Former, name)
+		}
+	}
+	for _, was := range old.Columns {
+		if !taken[was.Name] && !slices.ContainsFunc(d.Columns, func(c schema.TargetColumn) bool { return c.Slot == was.Slot }) {
+			d.Former = append(d.Former, was.Name)
+		}
+	}
+	if old.Adopted {
+		d.Layout = followLayout(old, d)
+	}
+	return d, nil
+}
+
+// followLayout returns an adopted table's distribution in the names of its new columns.
+func followLayout(old, d *schema.Destination) schema.Layout {
+	layout := schema.Layout{Distribution: old.Layout.Distribution}
+	for _, name := range old.Layout.DistributedBy {
+		slot := old.Columns[old.Column(name)].Slot
+		at := slices.IndexFunc(d.Columns, func(c schema.TargetColumn) bool { return c.Slot == slot })
+		if at < 0 {
+			return schema.Layout{Distribution: "random"}
+		}
+		layout.DistributedBy = append(layout.DistributedBy, d.Columns[at].Source)
+	}
+	return layout
+}
