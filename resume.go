@@ -119,11 +119,16 @@ func (s *session) checkSameSource(ctx context.Context, cp *change.Checkpoint, re
 	case reach == nil && s.goal != refresh:
 		return nil
 	}
-	// With no binlog to say that they were dropped, tables that all seem gone are more likely hidden.
+	return s.checkShowsTables(ctx)
+}
+
+// checkShowsTables refuses a source whose tables all seem gone. With no binlog to say that they
+// were dropped, they are more likely hidden.
+func (s *session) checkShowsTables(ctx context.Context) error {
 	return s.sources.with(ctx, func(c *source.Conn) error {
 		sizes, err := c.Sizes(ctx, s.source.Database)
 		if err == nil && len(sizes) == 0 {
-			return fmt.Errorf("source %s shows no tables, and the target has some; check the account's grants, or pass --new-source once", s.source)
+			return finalError{fmt.Errorf("source %s shows no tables, and the target has some; check the account's grants, or pass --new-source once", s.source)}
 		}
 		return err
 	})

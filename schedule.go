@@ -104,7 +104,7 @@ func (sc *scheduler) look(ctx context.Context) error {
 		case sc.running[t.ID] || sc.prepared[t.ID] != nil:
 		case t.Copy != nil || ready && t.AwaitsCopy() && t.Observed:
 			due = append(due, t)
-		case ready && (t.AwaitsCopy() || t.Definition == nil):
+		case ready && (t.AwaitsCopy() || t.Phase == change.Tracked):
 			unknown = append(unknown, t.Name)
 		}
 	}

@@ -11,6 +11,37 @@ import (
 	"github.com/plumline/plumline/internal/target"
 )
 
+// lockAll takes the locks of several tables together or not at all. To wait for one while holding
+// another could deadlock with a reader of both.
+func (a *Applier) lockAll(ctx context.Context, tables []*table) error {
+	if len(tables) < 2 {
+		return nil
+	}
+	var names []string
+	for _, t := range tables {
+		// A job may hold its table's lock.
+		if t.Copy != nil {
+			if err := a.recopy(ctx, t, "it was renamed or dropped during its copy"); err != nil {
+				return err
+			}
+		}
+		if d := t.Destination; d != nil {
+			if exists, err := a.Conn.Exists(ctx, d.Schema, d.Table); err != nil {
+				return err
+			} else if exists {
+				names = append(names, t.target().Quoted())
+			}
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return a.Conn.Politely(ctx, target.Forever, func() error {
+		a.Conn.Queue("LOCK TABLE " + target.List(names))
+		return nil
+	})
+}
+
 // drop forgets a table, and moves its destination aside.
 func (a *Applier) drop(ctx context.Context, t *table) error {
 	if err := a.abandon(ctx, t); err != nil {

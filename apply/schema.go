@@ -55,15 +55,20 @@ func (a *Applier) schemaChange(ctx context.Context, s *change.Schema) error {
 		if s.Table != nil {
 			return a.observe(ctx, t, s.Table)
 		}
+		if t.Destination != nil && t.Phase != change.Tracked && !t.AwaitsCopy() {
+			return a.vanish(ctx, t)
+		}
 	}
 	return a.drop(ctx, t)
 }
 
-// prepareSchemaChange commits what came before, and lets the tables that are named catch up.
+// prepareSchemaChange commits what came before, lets the tables that are named catch up, and locks
+// those that will move.
 func (a *Applier) prepareSchemaChange(ctx context.Context) error {
 	if err := a.commitChanges(ctx); err != nil {
 		return err
 	}
+	var moving []*table
 	for _, e := range a.events {
 		if e.Kind != change.SchemaChange {
 			break
@@ -73,14 +78,27 @@ func (a *Applier) prepareSchemaChange(ctx context.Context) error {
 			names = append(names, move.From)
 		}
 		for _, n := range names {
-			if t := a.tables[n]; t != nil && e.Schema.Op != change.Recopy && e.Schema.Op != change.Drop {
+			t, op := a.tables[n], e.Schema.Op
+			if t != nil && op != change.Recopy && op != change.Drop && op != change.Observe {
 				if err := a.stall(ctx, t); err != nil {
 					return err
 				}
 			}
+			if t != nil && (op == change.Drop || op == change.Rename) {
+				moving = append(moving, t)
+			}
 		}
 	}
-	return nil
+	return a.lockAll(ctx, moving)
+}
+
+// vanish stops a table that the source no longer shows although no statement has dropped it.
+func (a *Applier) vanish(ctx context.Context, t *table) error {
+	err := a.abandon(ctx, t)
+	t.Definition, t.Automatic = nil, false
+	a.stop(t, change.Stale, "the source no longer shows it, and no DROP was logged; check the account's grants, "+
+		"then run plumline resync, which copies it or moves it aside")
+	return err
 }
 
 // observe takes in a definition that was read from the source.
@@ -88,7 +106,7 @@ func (a *Applier) observe(ctx context.Context, t *table, definition *schema.Tabl
 	old := t.Definition
 	t.Definition, t.writer = definition, nil
 	switch {
-	case !a.wants(t) || t.Phase == change.Tracked:
+	case !a.wants(t) || t.Phase == change.Tracked || old == nil && !t.AwaitsCopy():
 		if err := a.needCopy(ctx, t, "", false); err != nil {
 			return err
 		}
