@@ -91,6 +91,8 @@ type Applier struct {
 	// rest is the least time until the next commit.
 	rest    time.Duration
 	commits int64
+	// unsorted holds the tables whose default partition may have rows.
+	unsorted map[*table]bool
 
 	requests chan *request
 	waiting  []*request
@@ -111,7 +113,7 @@ func New(o Options, cp *change.Checkpoint) *Applier {
 	a := &Applier{
 		Options: o, tables: map[schema.Name]*table{}, byID: map[int64]*table{}, names: map[schema.Name]*table{},
 		databases: map[string]string{}, position: cp.Position, batch: cp.Batch, saved: cp.Batch,
-		requests: make(chan *request), committedAt: time.Now(),
+		requests: make(chan *request), unsorted: map[*table]bool{}, committedAt: time.Now(),
 	}
 	maps.Copy(a.databases, cp.Databases)
 	if o.Config.Apply.Interval != nil {

@@ -43,10 +43,10 @@ func (j *Job) shape(ctx context.Context, c *target.Conn, patience time.Duration)
 		}
 	}
 	err := c.Politely(ctx, patience, func() error {
-		if err := c.Reshape(ctx, r); err != nil {
+		if err := c.Reshape(ctx, r); err != nil || !copied.First && !r.Replaces() {
 			return err
 		}
-		return partition(ctx, c, j.final, j.shadow.Quoted(), copied.First || r.Replaces())
+		return partition(ctx, c, j.final, j.shadow.Quoted())
 	})
 	if err != nil {
 		return err

@@ -42,14 +42,20 @@ func (a *Applier) upkeep(ctx context.Context, written []*table) error {
 		if t.Phase != change.Live {
 			continue
 		}
-		if t.Destination.Layout.PartitionBy != "" && time.Since(t.partitionedAt) > partitionEvery {
-			t.partitionedAt = time.Now()
-			if err := a.addPartitions(ctx, t.target()); err != nil {
-				return err
-			}
+		if t.Destination.Layout.PartitionBy != "" {
+			a.unsorted[t] = true
 		}
 		if err := a.vacuum(ctx, t); err != nil {
 			return err
+		}
+	}
+	for t := range a.unsorted {
+		if t.Phase != change.Live {
+			delete(a.unsorted, t)
+		} else if time.Since(t.partitionedAt) >= partitionEvery {
+			if err := a.addPartitions(ctx, t); err != nil {
+				return err
+			}
 		}
 	}
 	if a.commits++; a.Conn.Greenplum && a.commits%vacuumLedgerEvery == 0 {
@@ -80,18 +86,21 @@ func (a *Applier) vacuum(ctx context.Context, t *table) error {
 }
 
 // addPartitions gives the rows in the default partition their own, unless a reader is in the way.
-func (a *Applier) addPartitions(ctx context.Context, t target.Table) error {
-	err := a.Conn.Politely(ctx, 0, func() error { return partition(ctx, a.Conn, t, "", true) })
-	if err != nil && target.Classify(err) != target.LockTimeout {
+func (a *Applier) addPartitions(ctx context.Context, t *table) error {
+	t.partitionedAt = time.Now()
+	err := a.Conn.Politely(ctx, 0, func() error { return partition(ctx, a.Conn, t.target(), "") })
+	if err == nil {
+		delete(a.unsorted, t)
+	} else if target.Classify(err) != target.LockTimeout {
 		return err
 	}
 	return a.Conn.Commit(ctx)
 }
 
 // partition adds the partitions for the rows of another table, or with "" for those of the default
-// partition. It does nothing unless wanted.
-func partition(ctx context.Context, c *target.Conn, t target.Table, rows string, wanted bool) error {
-	if !wanted || t.Layout.PartitionBy == "" {
+// partition.
+func partition(ctx context.Context, c *target.Conn, t target.Table, rows string) error {
+	if t.Layout.PartitionBy == "" {
 		return nil
 	}
 	other, err := c.DefaultPartition(ctx, t)
