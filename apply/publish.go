@@ -90,6 +90,9 @@ func (h Hold) Publish(ctx context.Context, read Reader, jobs ...*Job) error {
 	a.Conn.Begin()
 	for _, j := range jobs {
 		if err := j.finish(ctx, read); err != nil {
+			if undo := a.Conn.Rollback(ctx); undo != nil {
+				return h.fail(undo)
+			}
 			return JobError{j, err}
 		}
 	}

@@ -84,9 +84,12 @@ func (a *Applier) needCopy(ctx context.Context, t *table, reason string, automat
 		a.setPhase(t, change.Tracked, "")
 		return nil
 	}
-	if t.Phase == change.Pending && t.Reason != "" {
+	switch {
+	case t.Phase == change.Pending && (t.Reason != "" || t.Destination == nil):
 		reason = t.Reason
-	} else if reason != "" {
+	case t.Phase == change.Tracked && t.Destination == nil:
+		reason = "" // a first load needs no excuse
+	case reason != "":
 		a.tell(status.CopyEvent, t, "needs a copy: "+reason)
 	}
 	a.setPhase(t, change.Pending, reason)
