@@ -47,8 +47,13 @@ func (d *daemon) run(ctx context.Context) error {
 		return err
 	}
 	defer d.server.Close()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	defer notify("STOPPING=1")
 	d.log.Info("starting", "version", version(), "status_page", "http://"+d.server.Addr())
+	// The port answers during the checks, so that a probe does not take a slow start for a dead process.
+	d.publish(ctx, g)
+	err = preflight.Admit(ctx, cfg, preflight.Follow, d.log)
 	for g != nil && err == nil && ctx.Err() == nil {
 		g, err = d.serve(ctx, g)
 	}
@@ -63,12 +68,16 @@ func (d *daemon) prepare(cfg config.Config) (*generation, error) {
 	return &generation{p, cfg}, nil
 }
 
-// serve runs a generation to its end, and returns its successor if a reload ended it.
-func (d *daemon) serve(ctx context.Context, g *generation) (next *generation, err error) {
-	ctx, stop := context.WithCancel(ctx)
+func (d *daemon) publish(ctx context.Context, g *generation) {
 	d.server.Serve(ctx, admin.NewHandler(g, admin.Options{
 		MaxLag: g.cfg.MaxLag, Token: g.cfg.ControlToken, Version: version(), ErrNoTable: plumline.ErrNoTable,
 	}))
+}
+
+// serve runs a generation to its end, and returns its successor if a reload ended it.
+func (d *daemon) serve(ctx context.Context, g *generation) (next *generation, err error) {
+	ctx, stop := context.WithCancel(ctx)
+	d.publish(ctx, g)
 	// Ready means started, not loaded: a first copy may take days.
 	notify("READY=1")
 	var beside sync.WaitGroup

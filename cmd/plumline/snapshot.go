@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plumline/plumline"
+	"github.com/plumline/plumline/internal/preflight"
 	"github.com/plumline/plumline/internal/progress"
 )
 
@@ -33,6 +34,9 @@ func snapshotCommand() *cobra.Command {
 			return usageError{err}
 		}
 		start := time.Now()
+		if err := preflight.Admit(cmd.Context(), cfg, preflight.LoadOnce, logger()); err != nil {
+			return err
+		}
 		if err := showSnapshot(cmd.Context(), p); err != nil {
 			return err
 		}

@@ -40,86 +40,100 @@ type Rename struct {
 // the key's index, which in InnoDB is the table itself.
 const rowOverhead, keyOverhead = 10, 22
 
-func (c *checker) targetSchema() string {
-	if c.cfg.TargetSchema != "" {
-		return c.cfg.TargetSchema
-	}
-	return schema.TargetName(c.database, c.cfg.KeepCase, func(name string) bool {
-		return name == "plumline" || name == "plumline_dropped" || name == "information_schema"
-	})
-}
+func (c *checker) targetSchema() string { return target.SchemaFor(&c.cfg, c.database) }
 
 func (c *checker) plan(ctx context.Context) {
-	taken := map[string]bool{}
+	taken := map[schema.Name]bool{}
 	for _, d := range c.placed {
-		taken[d.Table] = taken[d.Table] || d.Schema == c.targetSchema()
+		taken[schema.Name{Database: d.Schema, Table: d.Table}] = true
 	}
 	for _, definition := range c.definitions {
-		d := &schema.Destination{Schema: c.targetSchema(), Key: definition.Key()}
-		if old := c.placed[definition.Name]; old != nil {
-			d.Schema, d.Table = old.Schema, old.Table
-		} else {
-			d.Table = schema.TargetName(definition.Name.Table, c.cfg.KeepCase, func(name string) bool { return taken[name] })
-			taken[d.Table] = true
+		old := c.placed[definition.Name]
+		if old == nil {
+			n := target.Place(&c.cfg, definition.Name, func(n schema.Name) bool { return taken[n] })
+			old, taken[n] = &schema.Destination{Schema: n.Database, Table: n.Table}, true
 		}
-		c.Tables = append(c.Tables, c.planTable(ctx, target.Table{Destination: d, Source: definition}))
+		c.Tables = append(c.Tables, c.planTable(ctx, definition, old))
 	}
 }
 
-func (c *checker) planTable(ctx context.Context, t target.Table) Table {
-	name, size := t.Source.Name, c.sizes[t.Source.Name]
+// planTable designs without the rules' types where those cannot hold, so that the other checks still run.
+func (c *checker) planTable(ctx context.Context, definition *schema.Table, old *schema.Destination) Table {
+	name, size := definition.Name, c.sizes[definition.Name]
 	plan := Table{
-		Name: name.String(), Target: t.String(), Key: []string{}, Rows: size.Rows, Bytes: size.Bytes,
+		Name: name.String(), Target: old.String(), Key: []string{}, Rows: size.Rows, Bytes: size.Bytes,
 		TargetBytes: size.Bytes + size.Rows*(rowOverhead+keyOverhead), Exists: c.placed[name] != nil,
 	}
-	if t.Source.Unsupported != "" {
-		c.problem(plan.Name, errors.New(t.Source.Unsupported))
+	shaped := c.cfg.Shape(definition)
+	mistyped := checkTypes(shaped)
+	if mistyped != nil {
+		shaped = definition
+	}
+	d, err := target.Design(&c.cfg, shaped, old, nil)
+	if c.tableProblem(plan.Name, errors.Join(mistyped, err)); err != nil {
 		return plan
 	}
-	err := c.planColumns(t)
-	if !strings.EqualFold(t.Table, name.Table) {
-		plan.Renamed = append(plan.Renamed, Rename{plan.Name, plan.Target})
-	}
-	for i, column := range t.Columns {
-		if !strings.EqualFold(column.Name, column.Source) {
-			plan.Renamed = append(plan.Renamed, Rename{plan.Name + "." + t.Source.Columns[i].Name, column.Name})
-		}
-	}
+	t := target.Table{Destination: d, Source: shaped}
+	plan.Renamed = renames(t)
 	for _, place := range t.Key {
 		plan.Key = append(plan.Key, t.Columns[place].Source)
 	}
-	c.checkLock(t.Source)
+	c.checkLock(definition)
 
 	_, occupied := c.relations[t.Table]
-	switch old := c.placed[name]; {
-	case c.target == nil || old != nil && old.Adopted:
-	case occupied && old == nil:
-		plan.Exists, err = true, errors.Join(err, c.checkAdoption(ctx, t))
+	switch {
+	case c.target == nil || t.Adopted:
+	case occupied && !plan.Exists && !c.cfg.For(name).Adopt:
+		plan.Exists = true
+		c.refuseFirstRun(plan.Name, fmt.Errorf("the target's %s is in the way, and is not this pipeline's; rename or drop it, "+
+			"set target_schema, or set adopt: true to have its rows replaced", t))
+	case occupied && !plan.Exists:
+		plan.Exists = true
+		c.tableProblem(plan.Name, c.checkAdoption(ctx, t))
 	default:
-		var misfit error
-		t.Layout, misfit = c.target.FitLayout(t, c.cfg.For(name).Layout)
-		if err = errors.Join(err, misfit); err == nil && old == nil {
+		t.Layout, err = c.target.FitLayout(t, c.cfg.For(name).Layout)
+		if c.tableProblem(plan.Name, err); err == nil && mistyped == nil && !plan.Exists {
 			plan.DDL = ddl(c.target.Server, t)
 		}
 	}
-	c.problem(plan.Name, err)
 	return plan
 }
 
-// planColumns fills in t's columns, and returns the type overrides that cannot hold.
-func (c *checker) planColumns(t target.Table) error {
+// checkTypes returns each of the rules' types that cannot hold its column.
+func checkTypes(t *schema.Table) error {
 	var errs []error
-	types, taken := c.cfg.For(t.Source.Name).Types, map[string]bool{}
-	for i, column := range t.Source.Columns {
-		column.As = types[strings.ToLower(column.Name)]
+	for _, column := range t.Columns {
 		if err := value.CheckOverride(&column); err != nil {
-			errs, column.As = append(errs, fmt.Errorf("column %s: %w", column.Name, err)), ""
+			errs = append(errs, fmt.Errorf("column %s: %w", column.Name, err))
 		}
-		name := schema.ColumnName(column.Name, c.cfg.KeepCase, func(name string) bool { return taken[name] })
-		taken[name] = true
-		t.Columns = append(t.Columns, schema.TargetColumn{Source: column.Name, Name: name, Type: value.TargetType(&column), Slot: i + 1})
 	}
 	return errors.Join(errs...)
+}
+
+func renames(t target.Table) (found []Rename) {
+	name := t.Source.Name
+	if !strings.EqualFold(t.Table, name.Table) {
+		found = append(found, Rename{name.String(), t.String()})
+	}
+	for _, column := range t.Columns {
+		if !strings.EqualFold(column.Name, column.Source) {
+			found = append(found, Rename{name.String() + "." + column.Source, column.Name})
+		}
+	}
+	return found
+}
+
+// ddl shows the key, which the daemon builds after the load. Partitions depend on the rows, and are left out.
+func ddl(s *target.Server, t target.Table) string {
+	var key []string
+	if t.Unique() {
+		key = append(key, "PRIMARY KEY ("+target.List(target.Pick(t.Names(), t.Key))+")")
+	}
+	text := s.CreateText(t, key...) + ";"
+	if t.Layout.PartitionBy != "" {
+		text += fmt.Sprintf(" -- and partitioned by %q, every %s", t.Layout.PartitionBy, t.Layout.PartitionEvery)
+	}
+	return text
 }
 
 func (c *checker) checkLock(t *schema.Table) {
@@ -133,9 +147,6 @@ func (c *checker) checkAdoption(ctx context.Context, t target.Table) error {
 	switch found := c.relations[t.Table]; {
 	case !found.table:
 		return fmt.Errorf("the target has a view or the like named %s; rename it, or set target_schema", t)
-	case !c.cfg.For(t.Source.Name).Adopt:
-		return fmt.Errorf("the target has a table %s that is not this pipeline's; drop it, set target_schema, "+
-			"or set adopt: true to have its rows replaced", t)
 	case !found.owned:
 		return fmt.Errorf("the target account does not own %s; run: ALTER TABLE %s OWNER TO %s", t, t.Quoted(), c.role)
 	}

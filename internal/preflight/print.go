@@ -25,7 +25,7 @@ func (r *Report) Print(w io.Writer, withDDL bool) {
 			fmt.Fprintf(w, "\n%s\n", t.DDL)
 		}
 		for _, name := range t.Renamed {
-			renamed = append(renamed, Finding{name.From, "becomes " + name.To})
+			renamed = append(renamed, Finding{Subject: name.From, Message: "becomes " + name.To})
 		}
 	}
 	printFindings(w, "Renamed", renamed)
@@ -60,6 +60,6 @@ func printFindings(w io.Writer, title string, findings []Finding) {
 		fmt.Fprintf(w, "\n%s\n", title)
 	}
 	for _, f := range findings {
-		fmt.Fprintf(w, "  - %s: %s\n", f.Subject, strings.TrimPrefix(f.Message, f.Subject+" "))
+		fmt.Fprintf(w, "  - %s\n", f)
 	}
 }

@@ -1,7 +1,9 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -17,26 +19,35 @@ import (
 type sourceEnd struct {
 	source   *source.Conn
 	database string
+	// pipeline is the name on the target, which keeps the case of the URL.
+	pipeline string
 	// definitions holds the tables that the rules do not skip.
 	definitions []*schema.Table
 	sizes       map[schema.Name]source.Size
 	mayLock     bool
 }
 
+func (c *checker) sourceAddress(url string) (source.Address, error) {
+	address, err := source.ParseURL(url)
+	if err == nil && c.cfg.SourcePassword != "" {
+		address = address.WithPassword(c.cfg.SourcePassword)
+	}
+	return address, err
+}
+
 func (c *checker) connectSource(ctx context.Context) error {
-	address, err := source.ParseURL(c.cfg.Source)
+	address, err := c.sourceAddress(c.cfg.Source)
 	if err != nil {
 		return err
 	}
-	if c.cfg.SourcePassword != "" {
-		address = address.WithPassword(c.cfg.SourcePassword)
-	}
-	c.Source.Address, c.database = address.String(), address.Database
+	c.Source.Address, c.database, c.pipeline = address.String(), address.Database, cmp.Or(c.cfg.Name, address.Database)
 	server, err := source.Open(ctx, address)
 	if err != nil {
 		return err
 	}
-	c.Source.Version = server.Version
+	if c.Source.Version = server.Version; server.LowerCaseNames == 1 {
+		c.database = strings.ToLower(c.database)
+	}
 	c.source, err = server.Connect(ctx)
 	return err
 }
@@ -48,6 +59,7 @@ func (c *checker) checkSource(ctx context.Context) error {
 		return nil
 	}
 	c.checkRetention(ctx)
+	c.record("snapshot.source", c.checkReplica(ctx), true)
 	if err := c.source.CheckDatabase(ctx, c.database); err != nil {
 		return err
 	}
@@ -58,7 +70,24 @@ func (c *checker) checkSource(ctx context.Context) error {
 	c.applyRules(tables)
 	// Only an account that may lock tables is told that this one does not exist.
 	c.mayLock = source.DefinitionChanged(c.source.Exec(ctx, "LOCK TABLES "+source.QuoteName(c.database)+".`plumline privilege check` READ"))
-	c.sizes, err = c.source.Sizes(ctx, c.database)
+	if c.measure {
+		c.sizes, err = c.source.Sizes(ctx, c.database)
+	}
+	return err
+}
+
+func (c *checker) checkReplica(ctx context.Context) error {
+	if c.cfg.Snapshot.Source == "" {
+		return nil
+	}
+	address, err := c.sourceAddress(c.cfg.Snapshot.Source)
+	if err != nil {
+		return err
+	}
+	replica, err := source.Open(ctx, address)
+	if primary := c.source.Server(); err == nil && (!primary.GTID || !replica.GTID || primary.MariaDB != replica.MariaDB) {
+		return errors.New("it must be a replica of the source, and both need GTIDs; set gtid_mode = ON")
+	}
 	return err
 }
 

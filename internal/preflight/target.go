@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +16,7 @@ type targetEnd struct {
 	target *target.Conn
 	// role is the account, quoted for a GRANT.
 	role string
-	// placed holds the destinations that earlier runs made, by source table.
+	// placed holds the destinations that earlier runs made, by source table. It is nil while that is unknown.
 	placed map[schema.Name]*schema.Destination
 	// relations holds what the tables' schema contains, by name. It is nil while that is unknown.
 	relations map[string]relation
@@ -41,15 +40,20 @@ func (c *checker) connectTarget(ctx context.Context) error {
 }
 
 func (c *checker) checkTarget(ctx context.Context) error {
+	// In this order, a table that a running daemon publishes meanwhile is not taken for a stranger's.
+	if err := c.readRelations(ctx); err != nil {
+		return err
+	}
+	if c.problem(aboutTarget, c.readLedger(ctx)); c.placed == nil {
+		c.relations = nil
+	}
 	if err := c.checkPrivileges(ctx); err != nil {
 		return err
 	}
-	if err := c.checkGpfdist(ctx); err != nil {
-		return err
-	}
-	if err := c.readLedger(ctx); err != nil {
-		return err
-	}
+	return c.checkGpfdist(ctx)
+}
+
+func (c *checker) readRelations(ctx context.Context) error {
 	rows, err := c.target.Query(ctx, `SELECT relname, relkind IN ('r', 'p'), pg_has_role(relowner, 'USAGE')
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE nspname = `+target.Literal(c.targetSchema()))
 	if err != nil {
@@ -69,8 +73,8 @@ func (c *checker) checkPrivileges(ctx context.Context) error {
 		return err
 	}
 	c.role = row[0]
-	lacks := func(privilege, on, purpose string) {
-		c.problem(aboutTarget, fmt.Errorf("the target account may not create %s; run: GRANT %s ON %s TO %s", purpose, privilege, on, c.role))
+	lacks := func(privilege, on, purpose string) error {
+		return fmt.Errorf("the target account may not create %s; run: GRANT %s ON %s TO %s", purpose, privilege, on, c.role)
 	}
 	needsSchema := false
 	for _, name := range []string{"plumline", c.targetSchema()} {
@@ -81,14 +85,14 @@ func (c *checker) checkPrivileges(ctx context.Context) error {
 		}
 		needsSchema = needsSchema || len(found) == 0
 		if len(found) > 0 && found[0][0] != "t" {
-			lacks("USAGE, CREATE", "SCHEMA "+target.Quote(name), "tables in "+name)
+			c.refuseFirstRun(aboutTarget, lacks("USAGE, CREATE", "SCHEMA "+target.Quote(name), "tables in "+name))
 		}
 	}
 	if needsSchema && row[2] != "t" {
-		lacks("CREATE", "DATABASE "+row[1], "schemas")
+		c.refuseFirstRun(aboutTarget, lacks("CREATE", "DATABASE "+row[1], "schemas"))
 	}
 	if row[3] != "t" {
-		lacks("TEMPORARY", "DATABASE "+row[1], "staging tables")
+		c.problem(aboutTarget, lacks("TEMPORARY", "DATABASE "+row[1], "staging tables"))
 	}
 	return nil
 }
@@ -112,20 +116,25 @@ func (c *checker) checkGpfdist(ctx context.Context) error {
 }
 
 func (c *checker) readLedger(ctx context.Context) error {
-	if exists, err := c.target.HasLedger(ctx); err != nil || !exists {
+	exists, err := c.target.HasLedger(ctx)
+	cp := &change.Checkpoint{}
+	if exists {
+		cp, err = target.ReadCheckpoint(ctx, c.target, c.pipeline)
+	}
+	if err != nil && !errors.Is(err, target.ErrNoPipeline) {
 		return err
 	}
-	cp, err := target.ReadCheckpoint(ctx, c.target, cmp.Or(c.cfg.Name, c.database))
-	if errors.Is(err, target.ErrNoPipeline) {
+	if c.placed = map[schema.Name]*schema.Destination{}; err != nil {
 		return nil
-	} else if err != nil {
-		return err
 	}
 	c.Resumes = status.Position{GTID: cp.Position.GTID, File: cp.Position.File, Offset: cp.Position.Offset}.String()
-	c.placed = map[schema.Name]*schema.Destination{}
 	for _, t := range cp.Tables {
-		if t.Destination != nil && t.Phase != change.Dropped {
+		switch {
+		case t.Phase == change.Dropped:
+		case t.Destination != nil:
 			c.placed[t.Name] = t.Destination
+		case t.Copy != nil:
+			c.placed[t.Name] = t.Copy.Destination
 		}
 	}
 	return nil

@@ -210,7 +210,13 @@ func (c *Conn) Create(t Table) {
 		c.createPartitioned(t)
 		return
 	}
-	c.Queuef("CREATE TABLE %s (%s)%s%s", t.Quoted(), t.definition(), c.storage(t.Layout), c.distribution(t))
+	c.Queue(c.CreateText(t))
+}
+
+// CreateText returns the statement that makes the table, with any constraints and without partitions.
+func (s *Server) CreateText(t Table, constraints ...string) string {
+	parts := append([]string{t.definition()}, constraints...)
+	return "CREATE TABLE " + t.Quoted() + " (\n  " + strings.Join(parts, ",\n  ") + "\n)" + s.storage(t.Layout) + s.distribution(t)
 }
 
 // definition declares key columns NOT NULL from the start, which saves a scan when the key is built.
@@ -219,7 +225,7 @@ func (t Table) definition() string {
 	for _, place := range t.Key {
 		types[place] += " NOT NULL"
 	}
-	return Define(t.Names(), types)
+	return Pairwise(t.Names(), " ", types, ",\n  ")
 }
 
 func randomSuffix() string { return "_" + strings.ToLower(rand.Text()[:6]) }
