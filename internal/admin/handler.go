@@ -48,6 +48,7 @@ func NewHandler(p Pipeline, options Options) http.Handler {
 	mux.Handle("GET /", page())
 	mux.Handle("GET /metrics", metrics(p, options))
 	mux.HandleFunc("GET /status", h.status)
+	mux.HandleFunc("GET /overview", h.overview)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { answer(w, nil) })
 	mux.HandleFunc("GET /readyz", h.ready)
 	mux.HandleFunc("GET /wait", h.wait)
@@ -65,13 +66,19 @@ func NewHandler(p Pipeline, options Options) http.Handler {
 	return mux
 }
 
-func (h *handler) status(w http.ResponseWriter, _ *http.Request) {
+func (h *handler) status(w http.ResponseWriter, _ *http.Request) { sendJSON(w, h.current()) }
+
+// current has no nil lists: scripts iterate over them, and null would break that.
+func (h *handler) current() status.Status {
+	s := h.pipeline.Status()
+	s.Tables, s.Sources, s.Events = orEmpty(s.Tables), orEmpty(s.Sources), orEmpty(s.Events)
+	return s
+}
+
+func sendJSON(w http.ResponseWriter, v any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
-	s := h.pipeline.Status()
-	// Scripts iterate over these, and null would break them.
-	s.Tables, s.Sources, s.Events = orEmpty(s.Tables), orEmpty(s.Sources), orEmpty(s.Events)
-	_ = json.NewEncoder(w).Encode(s)
+	_ = json.NewEncoder(w).Encode(v)
 }
 
 func orEmpty[T any](list []T) []T {

@@ -9,7 +9,7 @@ import (
 //go:embed page
 var pageFiles embed.FS
 
-// page serves the status page, which draws itself from /status and may ask nothing of other hosts.
+// page serves the status page, which draws itself from /overview and may ask nothing of other hosts.
 func page() http.Handler {
 	files, _ := fs.Sub(pageFiles, "page")
 	serve := http.FileServerFS(files)

@@ -58,10 +58,9 @@ function drawFigures() {
 }
 
 async function ask() {
-  const signal = AbortSignal.timeout(10_000);
-  const [response, readiness] = await Promise.all([fetch("status", { signal }), fetch("readyz", { signal, method: "HEAD" })]);
-  const now = Date.parse(response.headers.get("Date"));
-  return { status: await response.json(), ready: readiness.ok, time: Date.now() / 1000, now };
+  const response = await fetch("overview", { signal: AbortSignal.timeout(10_000) });
+  const { ready, ...status } = await response.json();
+  return { status, ready, time: Date.now() / 1000, now: Date.parse(response.headers.get("Date")) };
 }
 
 async function poll() {

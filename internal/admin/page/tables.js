@@ -6,6 +6,11 @@ const mostRows = 200;
 
 export const inPhase = (tables, ...wanted) => tables.filter((t) => wanted.includes(t.state));
 
+function altered(t) {
+  const columns = Object.entries(t.altered_by_column ?? {}).sort(([, a], [, b]) => b - a).map(([name, n]) => `${name} ${count(n)}`);
+  return `${plural(t.altered_values, "altered value")}${columns.length ? ` (${columns.join(", ")})` : ""}, see plumline.altered_values`;
+}
+
 function details(t, now, rate) {
   const notes = [];
   let bar = "";
@@ -19,7 +24,7 @@ function details(t, now, rate) {
   }
   if (t.reason) notes.push(t.reason);
   if (t.state !== "live" && t.as_of) notes.push(`rows are ${span((now - Date.parse(t.as_of)) / 1000)} old`);
-  if (t.altered_values) notes.push(`${plural(t.altered_values, "altered value")}, see plumline.altered_values`);
+  if (t.altered_values) notes.push(altered(t));
   if (t.differences) notes.push(`${plural(t.differences, "difference")} at the last verification`);
   return [bar, notes.join(" · ")];
 }
