@@ -3,8 +3,12 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 SOAK ?= 30m
 FUZZ ?= 30s
+ARCHES ?= amd64 arm64
+NFPM ?= $(GO) run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.47.0
+# The tag or commit that Go recorded in the binary. Packages need a number even without one.
+VERSION ?= $(shell ./plumline version | sed -E 's/^plumline v?([^ ]*).*/\1/; s/^devel$$/0.0.0/')
 
-.PHONY: build demo test soak fuzz bench lint clean
+.PHONY: build demo test soak fuzz bench lint dist clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o plumline ./cmd/plumline
@@ -37,5 +41,22 @@ lint:
 	$(GO) vet ./...
 	$(GOLANGCI_LINT) run ./...
 
+dist: build
+	rm -rf dist
+	mkdir -p dist/stage
+	for shell in bash fish zsh; do ./plumline completion $$shell > dist/stage/plumline.$$shell || exit; done
+	./plumline man > dist/stage/plumline.1
+	gzip -9n dist/stage/plumline.1
+	set -e; for arch in $(ARCHES); do \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch $(GO) build -trimpath -ldflags=-s -o dist/plumline-linux-$$arch ./cmd/plumline; \
+		for format in deb rpm; do \
+			ARCH=$$arch VERSION=$(VERSION) $(NFPM) package --config packaging/nfpm.yaml --packager $$format --target dist; \
+		done; \
+	done
+	rm -r dist/stage
+	cd dist && sha256sum plumline* > SHA256SUMS
+
 clean:
 	rm -rf plumline bin dist
+
+include faults.mk
