@@ -25,6 +25,8 @@ type bank struct {
 	dst *dbtest.Target
 
 	transfers, audits atomic.Int64
+	// open is held for reading by each transaction, so that holding it stops the writers.
+	open sync.RWMutex
 	// close ends the writers and the auditor.
 	close func()
 }
@@ -64,12 +66,23 @@ func (b *bank) write(ctx context.Context, r *rand.Rand) {
 		if err != nil {
 			continue
 		}
-		for ctx.Err() == nil && conn.Run(bankTransaction(r)) == nil {
+		for ctx.Err() == nil && b.transfer(conn, r) == nil {
 			b.transfers.Add(1)
 			time.Sleep(20 * time.Millisecond)
 		}
 		conn.Close()
 	}
+}
+
+func (b *bank) transfer(conn *dbtest.MySQLConn, r *rand.Rand) error {
+	b.open.RLock()
+	defer b.open.RUnlock()
+	err := conn.Run(bankTransaction(r))
+	if err != nil {
+		// The other writer may be waiting for this one's locks.
+		_ = conn.Run("ROLLBACK")
+	}
+	return err
 }
 
 // bankTransaction draws from few amounts, so that the ledger holds many equal rows.

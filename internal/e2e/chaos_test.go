@@ -38,7 +38,7 @@ var chaosFaults = []chaosFault{
 	{"SIGSTOP with a standby", 1, (*chaos).freeze},
 	{"source restart", 1, func(c *chaos) { check(c.t, c.src.Server.Restart()) }},
 	{"source crash", 1, func(c *chaos) { c.src.Server.Kill(); check(c.t, c.src.Server.Restart()) }},
-	{"target restart", 2, func(c *chaos) { c.restartTarget(c.dst.Server.Stop) }},
+	{"target restart", 2, (*chaos).restartTarget},
 	{"target crash", 4, (*chaos).crashTarget},
 	{"source reset", 15, func(c *chaos) { c.toSource.reset() }},
 	{"target reset", 15, func(c *chaos) { c.toTarget.reset() }},
@@ -74,6 +74,7 @@ func TestChaos(t *testing.T) {
 			// Most faults strike while the daemon still recovers from the one before.
 			if time.Sleep(c.moment()); c.r.IntN(3) == 0 {
 				c.settle()
+				c.compare()
 			}
 			if t.Failed() {
 				return
@@ -120,6 +121,14 @@ func (c *chaos) settle() {
 	c.bank.awaitAudit()
 }
 
+// compare cannot wait for the end of the test, since any later copy would mend a difference.
+func (c *chaos) compare() {
+	c.t.Helper()
+	c.bank.open.Lock()
+	defer c.bank.open.Unlock()
+	c.requireEqual()
+}
+
 func (c *chaos) killWhileStarting() {
 	c.kill()
 	check(c.t, c.Spawn("run"))
@@ -140,31 +149,19 @@ func (c *chaos) freeze() {
 	frozen.stop()
 }
 
-// restartTarget waits until a statement reaches all segments, which Greenplum allows only after its recovery.
-func (c *chaos) restartTarget(end func()) {
-	end()
+func (c *chaos) restartTarget() {
 	check(c.t, c.dst.Server.Restart())
 	c.awaitTarget()
 }
 
-func (c *chaos) awaitTarget() {
-	eventually(c.t, "the target is back", func() bool {
-		c.dst.Disconnect()
-		return c.dst.Run("SELECT count(*) FROM plumline.table_states") == nil
-	})
-}
-
-// crashTarget kills one node, within a merge or else a load.
+// crashTarget kills any one node, amid merges or else a copy.
 func (c *chaos) crashTarget() {
 	if c.r.IntN(2) == 0 {
 		c.resync()
 		time.Sleep(c.moment() / 2)
 	}
 	nodes := append([]*dbtest.Node{c.dst.Server.Coordinator}, c.dst.Server.Segments...)
-	node := nodes[c.r.IntN(len(nodes))]
-	node.Kill()
-	check(c.t, node.Restart())
-	c.awaitTarget()
+	c.crashNode(nodes[c.r.IntN(len(nodes))])
 }
 
 func (c *chaos) stall() {

@@ -77,6 +77,22 @@ func (p *pipeline) awaitBlockedOn(table string) {
 	})
 }
 
+func (p *pipeline) crashNode(node *dbtest.Node) {
+	p.t.Helper()
+	node.Kill()
+	check(p.t, node.Restart())
+	p.awaitTarget()
+}
+
+// awaitTarget waits until a statement reaches all segments, which Greenplum allows only after its recovery.
+func (p *pipeline) awaitTarget() {
+	p.t.Helper()
+	eventually(p.t, "the target is back", func() bool {
+		p.dst.Disconnect()
+		return p.dst.Run("SELECT count(*) FROM plumline.table_states") == nil
+	})
+}
+
 func (p *pipeline) lastErrorAt() string {
 	var status struct {
 		At string `json:"last_error_at"`

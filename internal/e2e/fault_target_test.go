@@ -41,6 +41,43 @@ func TestATargetRestoredFromABackupCatchesUp(t *testing.T) {
 	})
 }
 
+func TestATargetNodeCrashesWithinALoadAndAMerge(t *testing.T) {
+	eachBuildPair(t, func(t *testing.T, source, target dbtest.Build) {
+		// The source is private so that no one else's binlog counts among the bytes read.
+		server, cluster := dbtest.PrivateSource(t, source, dbtest.Options{}).Server, dbtest.PrivateTarget(t, target, dbtest.Options{}).Server
+		nodes := map[string]*dbtest.Node{"coordinator": cluster.Coordinator}
+		if len(cluster.Segments) > 0 {
+			nodes["segment"] = cluster.Segments[0]
+		}
+		for name, node := range nodes {
+			t.Run(name, func(t *testing.T) {
+				src, dst := server.NewSource(t), cluster.NewTarget(t)
+				src.Exec(t, keyedAndKeyless)
+				createPaddedTable(t, src)
+				p := newPipeline(t, src, dst)
+				gate := p.gateSource(paddedRows * paddedRowSize * 3 / 4)
+				p.start()
+				gate.awaitShut(t, p)
+				p.crashNode(node)
+				gate.open()
+				p.requireEqual()
+
+				// A batch writes its position last, so its rows are merged when it waits for this lock.
+				blocker := dst.Conn(t)
+				check(t, blocker.Run("BEGIN; LOCK plumline.pipelines IN EXCLUSIVE MODE"))
+				src.Exec(t, changeBoth+"; UPDATE padded SET v = 2")
+				p.awaitBlockedOn("plumline.pipelines")
+				node.Kill()
+				blocker.Close()
+				check(t, node.Restart())
+				p.awaitTarget()
+				p.requireEqual()
+				p.requireCopiesAtMost(1)
+			})
+		}
+	})
+}
+
 func TestAFullDiskIsWaitedOut(t *testing.T) {
 	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
 		src.Exec(t, keyedAndKeyless)
