@@ -25,7 +25,7 @@ func (s *session) audit(ctx context.Context) error {
 				continue
 			}
 			tried[t.ID] = time.Now()
-			if err := s.auditTable(ctx, &t); err != nil {
+			if err := s.auditTable(ctx, t); err != nil {
 				return err
 			}
 		}
@@ -67,7 +67,7 @@ func (s *session) auditTable(ctx context.Context, t *change.TableState) error {
 	return nil
 }
 
-func (b *board) dueForAudit(period time.Duration) (due []change.TableState) {
+func (b *board) dueForAudit(period time.Duration) (due []*change.TableState) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, t := range b.tables {

@@ -41,7 +41,8 @@ type board struct {
 }
 
 type boardTable struct {
-	state change.TableState
+	// state is replaced, never changed.
+	state *change.TableState
 	// counts holds the figures of the status.
 	counts status.Table
 	chunks []change.Chunk
@@ -157,14 +158,14 @@ func (b *board) reset(cp *change.Checkpoint) {
 func (b *board) restate(state change.TableState) {
 	t := b.tables[state.ID]
 	if t == nil {
-		t = &boardTable{state: state}
+		t = &boardTable{state: &state}
 		b.tables[state.ID] = t
 	}
 	if state.Copies > t.state.Copies {
 		t.counts.CopyEndedAt, t.chunks = time.Now(), nil
 	}
 	b.unlist(t)
-	if t.state = state; state.Phase == change.Dropped {
+	if t.state = &state; state.Phase == change.Dropped {
 		return
 	}
 	if b.byName[state.Name] = t; state.Phase != change.Live && (state.Phase != change.Tracked || state.Definition == nil) {
@@ -235,10 +236,10 @@ func (b *board) Advanced(shown change.Position, waiting time.Time) {
 }
 
 // unsettled returns the tables that are not live, and those whose definition must be read.
-func (b *board) unsettled() []change.TableState {
+func (b *board) unsettled() []*change.TableState {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	states := make([]change.TableState, 0, len(b.open))
+	states := make([]*change.TableState, 0, len(b.open))
 	for _, t := range b.open {
 		states = append(states, t.state)
 	}
@@ -266,7 +267,7 @@ func (b *board) awaitsParent(t *change.TableState) bool {
 		return false
 	}
 	for ancestor := range b.ancestors(t) {
-		if above := b.ancestors(&ancestor.state); len(above) > 0 && !above[b.tables[t.ID]] &&
+		if above := b.ancestors(ancestor.state); len(above) > 0 && !above[b.tables[t.ID]] &&
 			(ancestor.state.Phase == change.Pending || ancestor.state.Phase == change.Copying) {
 			return true
 		}
@@ -296,7 +297,7 @@ func (b *board) record() *checkpoint.Record {
 	defer b.mu.Unlock()
 	r := &checkpoint.Record{Checkpoint: b.checkpoint, Chunks: map[int64][]change.Chunk{}, Source: b.source.Name, Target: b.summary.Target.Name}
 	for _, t := range b.tables {
-		if r.Tables = append(r.Tables, t.state); t.state.Copy != nil && t.chunks != nil {
+		if r.Tables = append(r.Tables, *t.state); t.state.Copy != nil && t.chunks != nil {
 			r.Chunks[t.state.Copy.Number] = slices.Clone(t.chunks)
 		}
 	}

@@ -34,7 +34,7 @@ type rest struct {
 }
 
 // isNew reports whether some table is due for the first time since its last job.
-func (b *brakes) isNew(due []change.TableState) bool {
+func (b *brakes) isNew(due []*change.TableState) bool {
 	found := false
 	if b.tables == nil {
 		b.tables = map[int64]*rest{}

@@ -53,7 +53,7 @@ func (s *session) wait(ctx context.Context) error {
 }
 
 // allLive fails if a table will not be live without help.
-func allLive(tables []change.TableState) (live bool, err error) {
+func allLive(tables []*change.TableState) (live bool, err error) {
 	live = true
 	for _, t := range tables {
 		switch t.Phase {
@@ -125,7 +125,13 @@ func (p *Pipeline) Repair(ctx context.Context, tables ...schema.Name) error {
 		if err != nil {
 			return err
 		}
-		live, err := allLive(slices.DeleteFunc(cp.Tables, func(t change.TableState) bool { return !slices.Contains(tables, t.Name) }))
+		var repaired []*change.TableState
+		for _, t := range cp.Tables {
+			if slices.Contains(tables, t.Name) {
+				repaired = append(repaired, &t)
+			}
+		}
+		live, err := allLive(repaired)
 		if live {
 			return errDone
 		}

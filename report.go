@@ -105,7 +105,7 @@ func (b *board) status() status.Status {
 }
 
 func (b *board) describe(t *boardTable, lag float64) status.Table {
-	d, state := t.counts, &t.state
+	d, state := t.counts, t.state
 	d.AlteredByColumn = maps.Clone(d.AlteredByColumn)
 	d.Name, d.State, d.Reason, d.Copies = state.Name.String(), state.Phase, cmp.Or(t.waits, state.Reason), state.Copies
 	if state.Copy != nil {

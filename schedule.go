@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -46,17 +45,22 @@ type scheduler struct {
 
 func (s *session) schedule(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	sc := &scheduler{session: s, group: group, ended: make(chan func()), running: map[int64]bool{}, prepared: map[int64]*apply.Job{}, litter: true}
+	sc := &scheduler{session: s, group: group, ended: make(chan func(), maxCopies), running: map[int64]bool{}, prepared: map[int64]*apply.Job{}, litter: true}
 	group.Go(func() error {
 		ticker := time.NewTicker(time.Second)
 		defer ticker.Stop()
 		for {
+			start := time.Now()
 			if err := sc.look(ctx); err != nil {
 				return err
 			}
+			// With thousands of tables to look at, one look serves all that ends meanwhile.
+			time.Sleep(min(4*time.Since(start), 20*time.Millisecond))
 			select {
 			case note := <-sc.ended:
-				note()
+				for note(); len(sc.ended) > 0; {
+					(<-sc.ended)()
+				}
 			case <-s.board.restated:
 			case <-ticker.C:
 				sc.sweep(ctx)
@@ -95,7 +99,7 @@ func (sc *scheduler) look(ctx context.Context) error {
 	ready := sc.isReady()
 	unsettled := sc.board.unsettled()
 	var unknown []schema.Name
-	var due []change.TableState
+	var due []*change.TableState
 	for _, t := range unsettled {
 		if job := sc.prepared[t.ID]; job != nil && (t.Copy == nil || t.Copy.Number != job.State.Copy.Number) {
 			delete(sc.prepared, t.ID)
@@ -128,7 +132,7 @@ func (s *session) observe(ctx context.Context, names []schema.Name) error {
 	return s.applier.AfterQueued(ctx, func(context.Context, apply.Hold) error { return nil })
 }
 
-func (sc *scheduler) startCopies(ctx context.Context, due []change.TableState) error {
+func (sc *scheduler) startCopies(ctx context.Context, due []*change.TableState) error {
 	if len(due) == 0 {
 		return nil
 	}
@@ -141,21 +145,31 @@ func (sc *scheduler) startCopies(ctx context.Context, due []change.TableState) e
 			return err
 		}
 	}
-	// A daemon has most tables live soonest by starting small. A snapshot ends soonest by starting large.
-	slices.SortFunc(due, func(a, b change.TableState) int {
-		return cmp.Or(cmp.Compare(sc.sizes[a.Name].Bytes, sc.sizes[b.Name].Bytes), cmp.Compare(a.ID, b.ID))
-	})
-	if sc.goal != follow {
-		slices.Reverse(due)
+	type candidate struct {
+		*change.TableState
+		bytes int64
 	}
+	var queue []candidate
 	for _, t := range due {
-		inPlace := t.Copy != nil && t.Copy.InPlace
-		if phase, reason := refusal(&t, sc.sizes[t.Name], sc.config.Recopy); phase != change.Pending {
-			if t.Phase != phase {
-				sc.refuse(ctx, t.ID, phase, reason)
-			}
-		} else if !sc.brakes.resting(&t) && (inPlace || sc.copies < maxCopies && (sc.goal != follow || !sc.board.awaitsParent(&t))) {
-			sc.start(ctx, t, inPlace)
+		size := sc.sizes[t.Name]
+		switch phase, reason := refusal(t, size, sc.config.Recopy); {
+		case phase != change.Pending && phase != t.Phase:
+			sc.refuse(ctx, t.ID, phase, reason)
+		case phase != change.Pending || sc.brakes.resting(t):
+		case t.Copy != nil && t.Copy.InPlace:
+			sc.start(ctx, t, true)
+		case sc.copies < maxCopies:
+			queue = append(queue, candidate{t, size.Bytes})
+		}
+	}
+	// A daemon has most tables live soonest by starting small. A snapshot ends soonest by starting large.
+	slices.SortFunc(queue, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.bytes, b.bytes), cmp.Compare(a.ID, b.ID)) })
+	if sc.goal != follow {
+		slices.Reverse(queue)
+	}
+	for _, t := range queue {
+		if sc.copies < maxCopies && (sc.goal != follow || !sc.board.awaitsParent(t.TableState)) {
+			sc.start(ctx, t.TableState, false)
 		}
 	}
 	return nil
@@ -172,7 +186,7 @@ func (sc *scheduler) refuse(ctx context.Context, id int64, phase change.Phase, r
 }
 
 // start runs a table's job. A job in place takes no turn, since it reads next to nothing.
-func (sc *scheduler) start(ctx context.Context, t change.TableState, inPlace bool) {
+func (sc *scheduler) start(ctx context.Context, t *change.TableState, inPlace bool) {
 	var (
 		job     *apply.Job
 		failure error
@@ -201,7 +215,7 @@ func (sc *scheduler) start(ctx context.Context, t change.TableState, inPlace boo
 		if sc.litter = true; !inPlace {
 			sc.copies--
 		}
-		sc.brakes.ended(&t, time.Since(began), failure != nil && !errors.Is(failure, apply.ErrAbandoned))
+		sc.brakes.ended(t, time.Since(began), failure != nil && !errors.Is(failure, apply.ErrAbandoned))
 		if job != nil && failure == nil && !alone {
 			sc.prepared[t.ID] = job
 		}
@@ -229,14 +243,13 @@ func (s *session) dropLitter(ctx context.Context) error {
 }
 
 // finish publishes the prepared copies once all are, and ends the session once all tables are live.
-func (sc *scheduler) finish(ctx context.Context, unsettled []change.TableState) error {
+func (sc *scheduler) finish(ctx context.Context, unsettled []*change.TableState) error {
 	var stopped []error
-	maps.DeleteFunc(sc.prepared, func(id int64, _ *apply.Job) bool {
-		return !slices.ContainsFunc(unsettled, func(t change.TableState) bool { return t.ID == id })
-	})
+	var jobs []*apply.Job
 	for _, t := range unsettled {
 		switch {
 		case sc.prepared[t.ID] != nil:
+			jobs = append(jobs, sc.prepared[t.ID])
 		case t.Phase == change.Failed || t.Phase == change.Stale:
 			stopped = append(stopped, fmt.Errorf("%s: %s", t.Name, t.Reason))
 		default:
@@ -246,7 +259,7 @@ func (sc *scheduler) finish(ctx context.Context, unsettled []change.TableState) 
 	if stopped != nil {
 		return finalError{errors.Join(stopped...)}
 	}
-	jobs := slices.SortedFunc(maps.Values(sc.prepared), func(a, b *apply.Job) int { return cmp.Compare(a.State.ID, b.State.ID) })
+	slices.SortFunc(jobs, func(a, b *apply.Job) int { return cmp.Compare(a.State.ID, b.State.ID) })
 	clear(sc.prepared)
 	sc.finishing = true
 	sc.spawn(ctx, func() error {

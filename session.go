@@ -176,7 +176,7 @@ func (s *session) discover(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(s.board.unsettled(), func(t change.TableState) bool { return t.Phase == change.Stale && t.Definition == nil }) {
+		if slices.ContainsFunc(s.board.unsettled(), func(t *change.TableState) bool { return t.Phase == change.Stale && t.Definition == nil }) {
 			if err := s.checkShowsTables(ctx); err != nil {
 				return err
 			}

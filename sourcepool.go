@@ -8,46 +8,51 @@ import (
 	"github.com/plumline/plumline/internal/source"
 )
 
-// A sourcePool lends connections for short questions, and keeps one between them.
+// A sourcePool lends connections for short questions, and keeps them for a moment.
 type sourcePool struct {
 	server *source.Server
 
-	mu    sync.Mutex
-	idle  *source.Conn
-	since time.Time
+	mu   sync.Mutex
+	idle map[*source.Conn]*time.Timer
 }
 
 // maxIdle stays below any sane wait_timeout, after which the server would have hung up.
-const maxIdle = 10 * time.Second
+const maxIdle = 5 * time.Second
 
 func (p *sourcePool) with(ctx context.Context, work func(*source.Conn) error) (err error) {
-	c, since := p.swap(nil)
-	if c != nil && time.Since(since) > maxIdle {
-		c.Close()
-	}
-	if c == nil || c.Closed() {
+	c := p.take()
+	if c == nil {
 		if c, err = p.server.Connect(ctx); err != nil {
 			return err
 		}
 	}
-	if err = work(c); err == nil {
-		c, _ = p.swap(c)
-	}
-	if c != nil {
+	if err := work(c); err != nil || c.Closed() {
 		c.Close()
+		return err
 	}
-	return err
-}
-
-func (p *sourcePool) swap(c *source.Conn) (old *source.Conn, since time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	old, since, p.idle, p.since = p.idle, p.since, c, time.Now()
-	return old, since
+	if p.idle == nil {
+		p.idle = map[*source.Conn]*time.Timer{}
+	}
+	p.idle[c] = time.AfterFunc(maxIdle, c.Close)
+	return nil
+}
+
+// take returns an idle connection, or nil.
+func (p *sourcePool) take() *source.Conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c, expiry := range p.idle {
+		if delete(p.idle, c); expiry.Stop() {
+			return c
+		}
+	}
+	return nil
 }
 
 func (p *sourcePool) close() {
-	if c, _ := p.swap(nil); c != nil {
+	for c := p.take(); c != nil; c = p.take() {
 		c.Close()
 	}
 }

@@ -72,6 +72,8 @@ type Applier struct {
 	tables    map[schema.Name]*table
 	byID      map[int64]*table
 	databases map[string]string
+	// dropped holds the last table that was dropped under each name.
+	dropped map[schema.Name]*table
 	// names holds the target names that are in use or promised.
 	names map[schema.Name]*table
 
@@ -112,7 +114,7 @@ const idleSave = 10 * time.Second
 func New(o Options, cp *change.Checkpoint) *Applier {
 	a := &Applier{
 		Options: o, tables: map[schema.Name]*table{}, byID: map[int64]*table{}, names: map[schema.Name]*table{},
-		databases: map[string]string{}, position: cp.Position, batch: cp.Batch, saved: cp.Batch,
+		dropped: map[schema.Name]*table{}, databases: map[string]string{}, position: cp.Position, batch: cp.Batch, saved: cp.Batch,
 		requests: make(chan *request), unsorted: map[*table]bool{}, committedAt: time.Now(),
 	}
 	maps.Copy(a.databases, cp.Databases)
@@ -125,6 +127,8 @@ func New(o Options, cp *change.Checkpoint) *Applier {
 		t := &table{TableState: state}
 		if a.byID[t.ID] = t; t.Phase != change.Dropped {
 			a.tables[t.Name] = t
+		} else {
+			a.dropped[t.Name] = t
 		}
 		if t.Copy != nil && t.Copy.Collecting {
 			t.log.lastDoubt = cp.Batch

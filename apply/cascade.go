@@ -19,7 +19,6 @@ type cascades struct {
 	reached []*table
 	// moving is the parent whose updates are pending. They never wait together with anything else.
 	moving *table
-	memory slab
 	tuple  []byte
 }
 
@@ -28,7 +27,7 @@ func (g *cascades) settle() {
 	for _, t := range g.reached {
 		t.reached = false
 	}
-	g.reached, g.moving, g.memory = g.reached[:0], nil, slab{}
+	g.reached, g.moving = g.reached[:0], nil
 }
 
 // acts reports whether a change of the parent sets the edge off.
@@ -151,10 +150,10 @@ func (a *Applier) note(ctx context.Context, t *table, c *rowChange) error {
 		old, next := appendTuple(g.tuple[:0], c.was, e.from), []byte(nil)
 		if g.tuple = old; c.new != nil {
 			for _, place := range e.from {
-				if c.is[place].IsAbsent() {
-					next = append(next, c.was[place]...)
-				} else {
+				if c.differs([]int{place}) {
 					next = append(next, c.is[place]...)
+				} else {
+					next = change.AppendMarker(next, change.Absent)
 				}
 			}
 		}
@@ -180,8 +179,20 @@ func (g *cascades) add(e *edge, old, next []byte) {
 		if e.arrived == nil {
 			e.arrived = map[string]bool{}
 		}
-		e.arrived[string(next)] = true
+		e.arrived[string(moved(old, next))] = true
 	}
+}
+
+// moved returns the values that a move leaves in place of old.
+func moved(old, next []byte) (values []byte) {
+	was := splitTuple(old, nil)
+	for i, f := range splitTuple(next, nil) {
+		if f.IsAbsent() {
+			f = was[i]
+		}
+		values = append(values, f...)
+	}
+	return values
 }
 
 // doubtReach gives up on all rows of the tables that an edge can reach, or those beyond its child.

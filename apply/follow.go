@@ -43,7 +43,7 @@ func (a *Applier) followNext(ctx context.Context) error {
 		for old, next := range moves {
 			a.collectReference(child, e.number, []byte(old))
 			if next != nil {
-				a.collectReference(child, e.number, next)
+				a.collectReference(child, e.number, moved([]byte(old), next))
 			}
 		}
 	}
@@ -140,6 +140,7 @@ func (a *Applier) act(ctx context.Context, e *edge, rows []change.Row, places []
 				switch {
 				case action == schema.SetNull || next[i].IsNull():
 					c.is[place] = null
+				case next[i].IsAbsent():
 				case columns[place].Kind == schema.Char:
 					c.is[place] = change.AppendValue(nil, bytes.TrimRight(next[i].Value(), " "))
 				default:
@@ -226,7 +227,7 @@ func (a *Applier) addSpellings(ctx context.Context, e *edge, values target.Stage
 	ask := func() error {
 		pairs, err := a.Source.EqualRows(ctx, columns, literals(near), literals(olds))
 		for _, pair := range pairs {
-			if next := moves[olds[pair[1]]]; string(next) != near[pair[0]] {
+			if next := moves[olds[pair[1]]]; string(moved([]byte(near[pair[0]]), next)) != near[pair[0]] {
 				moves[near[pair[0]]] = next
 			}
 		}

@@ -3,7 +3,6 @@ package apply
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
@@ -26,7 +25,8 @@ type edge struct {
 	// tangled says that the outcome may depend on the order of single rows.
 	tangled bool
 
-	// moves maps a parent's old values to its new ones, or to nil if it was deleted.
+	// moves maps a parent's old values to its new ones, or to nil if it was deleted. A value that
+	// stays is Absent, since a child then keeps its own spelling of it. arrived holds the results.
 	moves   map[string][]byte
 	arrived map[string]bool
 }
@@ -138,8 +138,6 @@ func (e *edge) sharesColumns() bool {
 // feedsGenerated reports whether a generated column may depend on the child's columns.
 func (e *edge) feedsGenerated() bool {
 	return slices.ContainsFunc(e.child.Definition.Columns, func(c schema.Column) bool {
-		return slices.ContainsFunc(e.key.Columns, func(name string) bool {
-			return strings.Contains(strings.ToLower(c.Generated), strings.ToLower(name))
-		})
+		return slices.ContainsFunc(e.key.Columns, c.MayDependOn)
 	})
 }

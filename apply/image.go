@@ -15,6 +15,8 @@ type rowChange struct {
 	was, is  []change.Field
 	// partial says that the new row lacks a value, or that the old one may.
 	partial bool
+	// unknown says that only the source has some lacking value. It is set by writer.prepare.
+	unknown bool
 }
 
 // next takes the first change of rows, and returns the rest.
@@ -135,14 +137,10 @@ func (s *slab) overlay(fields, earlier []change.Field) (partial bool, err error)
 	return partial, nil
 }
 
-// complete fills a partial new row from the old one, or in an insert from the columns' defaults.
-func (s *slab) complete(c *rowChange, defaults []change.Field) (err error) {
+// complete fills a partial new row from the old one's values, or in an insert from the columns' defaults.
+func (s *slab) complete(c *rowChange, earlier []change.Field) (err error) {
 	if c.new == nil {
 		return nil
-	}
-	earlier := defaults
-	if c.old != nil {
-		earlier = c.was
 	}
 	if c.partial, err = s.overlay(c.is, earlier); err == nil {
 		c.new = s.row(c.is)

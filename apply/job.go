@@ -137,11 +137,17 @@ func (j *Job) begin(ctx context.Context) error {
 	return nil
 }
 
-// CheckWay makes sure that the tables which await their first copy can be made.
+// CheckWay makes sure that a new pipeline's tables can be made.
 func (h Hold) CheckWay(ctx context.Context) error {
 	a, checked := h.a, map[string]bool{}
+	// Once there are tables to keep fresh, one that cannot be made fails alone.
 	for _, t := range a.tables {
-		if t.Destination != nil || t.Copy != nil || t.Phase == change.Tracked {
+		if t.Destination != nil {
+			return nil
+		}
+	}
+	for _, t := range a.tables {
+		if t.Copy != nil || t.Phase == change.Tracked {
 			continue
 		}
 		n := a.place(t)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
 	"github.com/plumline/plumline/internal/value"
 )
@@ -24,9 +25,9 @@ type writer struct {
 func newWriter(t target.Table) *writer { return &writer{reducer: reducer{key: t.Key}, Table: t} }
 
 // prepare makes a partial change as whole as its event allows.
-func (w *writer) prepare(ctx context.Context, c *rowChange, charsets *value.Charsets) error {
+func (w *writer) prepare(ctx context.Context, c *rowChange, from *source.Server) error {
 	if c.old == nil && w.defaults == nil {
-		codec, err := value.NewCodec(ctx, w.Source, charsets)
+		codec, err := value.NewCodec(ctx, w.Source, from.Charsets)
 		if err != nil {
 			return err
 		}
@@ -38,9 +39,16 @@ func (w *writer) prepare(ctx context.Context, c *rowChange, charsets *value.Char
 			w.defaults = append(w.defaults, field)
 		}
 	}
-	if err := w.complete(c, w.defaults); err != nil {
+	earlier := w.defaults
+	if c.unknown = c.old == nil; !c.unknown && c.new != nil {
+		if earlier = c.was; from.OmitsVirtualColumns() {
+			earlier, c.unknown = withoutOutdated(w.Source, c)
+		}
+	}
+	if err := w.complete(c, earlier); err != nil {
 		return err
 	}
+	c.unknown = c.unknown && c.partial
 	identity := w.Key
 	if identity == nil {
 		identity = w.All()
@@ -152,12 +160,16 @@ func (w *writer) add(ctx context.Context, c *target.Conn, copies func(*entry) in
 	if w.careful != nil {
 		return w.sift(ctx, c, rows)
 	}
-	if !w.Adopted {
+	if !w.Adopted && c.CanLoad(w.Table) {
 		return c.Load(ctx, w.Table, size, rows)
 	}
 	staged := c.Stage(w.Types(), w.Spread())
 	if err := c.Fill(ctx, staged, rows); err != nil {
 		return err
+	}
+	if !w.Adopted {
+		c.Queuef("INSERT INTO %s (%s) %s", w.Quoted(), target.List(w.Names()), staged.Relation())
+		return nil
 	}
 	return upsert(ctx, c, w.Table, staged.Relation(), w.plan)
 }

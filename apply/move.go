@@ -85,7 +85,7 @@ func (a *Applier) moveAside(ctx context.Context, t *table, why string) error {
 	if t.Phase == change.Live {
 		record.AsOf = a.position.Time
 	}
-	a.byID[id] = record
+	a.byID[id], a.dropped[t.Name] = record, record
 	a.save(record)
 	a.tell(status.SchemaEvent, t, reason)
 	return nil
@@ -109,6 +109,10 @@ func (a *Applier) move(ctx context.Context, t *table, to *schema.Destination) (m
 
 // rename moves all tables out of the way first, since they may swap names.
 func (a *Applier) rename(ctx context.Context, moves []change.Renamed) error {
+	successions, err := a.successionsIn(ctx, moves)
+	if err != nil {
+		return err
+	}
 	tables := make([]*table, len(moves))
 	for i, move := range moves {
 		t := a.table(move.From)
@@ -137,6 +141,14 @@ func (a *Applier) rename(ctx context.Context, moves []change.Renamed) error {
 		a.tables[t.Name] = t
 		a.save(t)
 		if err := a.arrive(ctx, t, move.From); err != nil {
+			return err
+		}
+		if err := a.succeedDropped(ctx, t); err != nil {
+			return err
+		}
+	}
+	for _, s := range successions {
+		if err := a.succeed(ctx, s); err != nil {
 			return err
 		}
 	}

@@ -3,8 +3,10 @@ package apply
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/target"
 )
 
@@ -97,4 +99,29 @@ func (w *writer) fillSome(ctx context.Context, c *target.Conn, sizes map[*entry]
 		err = diverged("a row that the source updated is missing on the target")
 	}
 	return filled, err
+}
+
+// withoutOutdated returns an update's old values, less those of the generated columns that the new
+// row leaves out although they may have changed. It reports whether there are any.
+func withoutOutdated(t *schema.Table, c *rowChange) (was []change.Field, outdated bool) {
+	if was = c.was; !slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Generated != "" }) {
+		return was, false
+	}
+	changed := map[int]bool{}
+	for place := range t.Columns {
+		changed[place] = c.differs([]int{place})
+	}
+	for place := range t.Columns {
+		if t.Columns[place].Generated == "" || !c.is[place].IsAbsent() {
+			continue
+		}
+		for other := range t.Columns {
+			changed[place] = changed[place] || changed[other] && t.Columns[place].MayDependOn(t.Columns[other].Name)
+		}
+		if changed[place] {
+			was, outdated = slices.Clone(was), true
+			was[place] = c.is[place]
+		}
+	}
+	return was, outdated
 }

@@ -114,7 +114,11 @@ func (h Hold) Publish(ctx context.Context, read Reader, jobs ...*Job) error {
 		}
 		t.Destination, t.Copy, t.job, t.log = t.Copy.Destination, nil, nil, changeLog{}
 		a.setPhase(t, change.Live, "")
-		a.list(t)
+		if a.list(t); j.State.Copy.First {
+			if err := a.succeedDropped(ctx, t); err != nil {
+				return h.fail(err)
+			}
+		}
 	}
 	return nil
 }

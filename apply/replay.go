@@ -139,7 +139,7 @@ func (r *replay) take(ctx context.Context, piece []byte) error {
 		}
 		piece = c.next([...]change.Kind{change.Insert, change.Update, change.Delete}[kind], piece, partial)
 		if partial {
-			if err := r.prepare(ctx, &c, r.a.Source.Charsets); errors.As(err, new(diverged)) {
+			if err := r.prepare(ctx, &c, r.a.Source); errors.As(err, new(diverged)) {
 				return errDoubtsAll
 			} else if err != nil {
 				return err

@@ -67,7 +67,7 @@ func (a *Applier) put(ctx context.Context, t *table, c *rowChange) error {
 	before := w.size()
 	var err error
 	if c.partial {
-		if err = w.prepare(ctx, c, a.Source.Charsets); err == nil && c.partial && c.old == nil {
+		if err = w.prepare(ctx, c, a.Source); err == nil && c.unknown {
 			if err := a.setAside(ctx, t, change.Copying, "the binlog left out a value, which is being read from the source"); err != nil {
 				return err
 			}

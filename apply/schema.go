@@ -179,11 +179,14 @@ func (a *Applier) empty(ctx context.Context, t *table, what string) error {
 	if err != nil {
 		return a.orRecopy(ctx, t, err)
 	}
+	created := t.Destination == nil
 	t.Destination = d
 	a.claim(t)
 	a.setPhase(t, change.Live, "")
-	a.tell(status.SchemaEvent, t, what)
-	return nil
+	if a.tell(status.SchemaEvent, t, what); !created {
+		return nil
+	}
+	return a.succeedDropped(ctx, t)
 }
 
 // orRecopy leaves an undone attempt that would fail again to a copy, which knows the remedies.

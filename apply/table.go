@@ -81,6 +81,9 @@ func (a *Applier) needCopy(ctx context.Context, t *table, reason string, automat
 		return err
 	}
 	if !a.wants(t) {
+		if t.Phase != change.Tracked && t.Destination != nil {
+			a.tell(status.SchemaEvent, t, "no longer replicated; "+t.Destination.String()+" keeps the rows that it has")
+		}
 		a.setPhase(t, change.Tracked, "")
 		return nil
 	}

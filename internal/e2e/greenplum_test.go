@@ -46,6 +46,11 @@ func TestLayoutsFollowTheRules(t *testing.T) {
 		p.shows(layouts, want)
 		p.requireCopiesAtMost(1)
 		p.comesToShow("SELECT count(*) FROM pg_inherits WHERE inhparent = 'facts'::regclass", "4")
+		// A partition made after a column was dropped numbers its columns otherwise than its table.
+		src.Exec(t, "ALTER TABLE facts DROP shop, ADD note TEXT; INSERT INTO facts VALUES (4, '2024-04-01', 'first')")
+		p.comesToShow("SELECT count(*) FROM pg_inherits WHERE inhparent = 'facts'::regclass", "5")
+		src.Exec(t, "INSERT INTO facts VALUES (5, '2024-04-02', 'second'), (6, '2024-01-02', NULL)")
+		p.requireEqual()
 
 		p.stop()
 		p.configure("layout: {storage: column}")

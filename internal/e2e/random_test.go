@@ -25,14 +25,17 @@ func TestRandomHistories(t *testing.T) {
 	}
 	first := firstSeed(t)
 	eachBuildPair(t, func(t *testing.T, source, target dbtest.Build) {
-		end := time.Now().Add(duration)
-		for seed := first; !t.Failed() && (seed < first+2 || time.Now().Before(end)); seed++ {
-			t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+		end, failures := time.Now().Add(duration), 0
+		for seed := first; failures < 5 && (seed < first+2 || time.Now().Before(end)); seed++ {
+			passed := t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 				// XA can make other pipelines on the same server copy their tables.
 				src := dbtest.PrivateSource(t, source, dbtest.Options{GTID: seed%2 == 0})
 				g := &generator{dice: newDice(t, src, seed), t: t, src: src}
 				g.play(newPipeline(t, src, dbtest.SharedTarget(t, target, dbtest.Options{})))
 			})
+			if !passed {
+				failures++
+			}
 		}
 	})
 }

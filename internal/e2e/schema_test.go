@@ -221,3 +221,20 @@ func TestATableInTheWayIsLeftAlone(t *testing.T) {
 		p.shows("SELECT v FROM "+src.Name+".a", "mine")
 	})
 }
+
+func TestViewsTurnToTheTableThatTakesTheName(t *testing.T) {
+	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
+		p := running(t, src, dst, twoRows, "")
+		dst.Exec(t, fmt.Sprintf("CREATE VIEW public.total AS SELECT sum(id) FROM a; ALTER VIEW total OWNER TO %s; "+
+			"GRANT CREATE ON SCHEMA public TO %[1]s; GRANT SELECT ON a TO PUBLIC", dst.User))
+		for _, step := range [][2]string{
+			{"CREATE TABLE next LIKE a; INSERT INTO next VALUES (10, ''); RENAME TABLE a TO previous, next TO a", "10"},
+			{"DROP TABLE a; CREATE TABLE a (extra INT, id INT PRIMARY KEY); INSERT INTO a VALUES (0, 20)", "20"},
+			{"DROP TABLE a; RENAME TABLE previous TO a", "3"},
+		} {
+			src.Exec(t, step[0])
+			p.requireEqual()
+			p.shows("SELECT sum, has_table_privilege('public', 'a', 'SELECT') FROM total", step[1]+"|t")
+		}
+	})
+}

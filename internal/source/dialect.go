@@ -100,3 +100,6 @@ func (d dialect) serverID(identity string) string {
 // oldTLSOnly reports whether a server that greets with this version may lack TLS 1.2 or elliptic
 // curves, as the builds of MySQL 5.7 with yaSSL do.
 func oldTLSOnly(version string) bool { return strings.HasPrefix(version, "5.7.") }
+
+// OmitsVirtualColumns reports whether a partial image may leave out a virtual column that has changed.
+func (s *Server) OmitsVirtualColumns() bool { return s.MariaDB }

@@ -34,23 +34,46 @@ func (c *Conn) saveAccess(ctx context.Context, relation string) (access savedAcc
 // restoreAccess gives a new TABLE or VIEW the saved grants and no others: default privileges must
 // not open it to roles that could not read the old one.
 func (c *Conn) restoreAccess(ctx context.Context, name, kind string, access savedAccess) error {
-	relation := Literal(name) + "::regclass"
-	defaults, err := c.grants(ctx, relation)
+	defaults, err := c.grants(ctx, Literal(name)+"::regclass")
 	if err != nil {
 		return err
-	}
-	columns, err := c.Query(ctx, "SELECT attname FROM pg_attribute WHERE attrelid = "+relation)
-	if err != nil {
-		return err
-	}
-	exists := map[string]bool{"": true}
-	for _, column := range columns {
-		exists[column[0]] = true
 	}
 	for _, grant := range defaults {
 		c.Queuef("REVOKE ALL ON %s FROM %s", name, grant[2])
 	}
-	for _, grant := range access.grants {
+	if err := c.restoreGrants(ctx, name, access.grants); err != nil {
+		return err
+	}
+	exists, err := c.columnSet(ctx, name)
+	if err != nil {
+		return err
+	}
+	for _, comment := range access.comments {
+		if comment[0] == "" {
+			c.Queuef("COMMENT ON %s %s IS %s", kind, name, Literal(comment[1]))
+		} else if exists[comment[0]] {
+			c.Queuef("COMMENT ON COLUMN %s.%s IS %s", name, Quote(comment[0]), Literal(comment[1]))
+		}
+	}
+	return c.Sync(ctx)
+}
+
+// columnSet returns a relation's columns, and "" for the relation itself.
+func (c *Conn) columnSet(ctx context.Context, name string) (map[string]bool, error) {
+	columns, err := c.Query(ctx, "SELECT attname FROM pg_attribute WHERE attrelid = "+Literal(name)+"::regclass")
+	exists := map[string]bool{"": true}
+	for _, column := range columns {
+		exists[column[0]] = true
+	}
+	return exists, err
+}
+
+func (c *Conn) restoreGrants(ctx context.Context, name string, grants [][]string) error {
+	exists, err := c.columnSet(ctx, name)
+	if err != nil {
+		return err
+	}
+	for _, grant := range grants {
 		privilege, option := grant[0], ""
 		if grant[1] != "" {
 			privilege += " (" + Quote(grant[1]) + ")"
@@ -62,12 +85,5 @@ func (c *Conn) restoreAccess(ctx context.Context, name, kind string, access save
 			c.Queuef("GRANT %s ON %s TO %s%s", privilege, name, grant[2], option)
 		}
 	}
-	for _, comment := range access.comments {
-		if comment[0] == "" {
-			c.Queuef("COMMENT ON %s %s IS %s", kind, name, Literal(comment[1]))
-		} else if exists[comment[0]] {
-			c.Queuef("COMMENT ON COLUMN %s.%s IS %s", name, Quote(comment[0]), Literal(comment[1]))
-		}
-	}
-	return c.Sync(ctx)
+	return nil
 }

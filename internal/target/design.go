@@ -2,6 +2,7 @@ package target
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/plumline/plumline/internal/config"
@@ -47,7 +48,7 @@ func Design(cfg *config.Config, definition *schema.Table, old *schema.Destinatio
 		source := &definition.Columns[i]
 		if source.As != "" {
 			if err := value.CheckOverride(source); err != nil {
-				return nil, err
+				return nil, fmt.Errorf("column %s: %w", source.Name, err)
 			}
 		}
 		column := schema.TargetColumn{Source: source.Name, Type: value.TargetType(source)}

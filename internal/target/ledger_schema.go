@@ -34,10 +34,11 @@ CREATE INDEX altered_values_digest ON plumline.altered_values (digest);
 CREATE VIEW plumline.tables AS
 	SELECT t.pipeline, concat(s#>>'{name,database}', '.', s#>>'{name,table}') AS name,
 		s#>>'{destination,schema}' AS target_schema, s#>>'{destination,table}' AS target_table,
-		t.phase AS state, a.as_of, now() - a.as_of AS age, s->>'reason' AS reason
-	FROM (SELECT pipeline, phase, ` + stateJSON + ` AS s FROM plumline.table_states WHERE phase <> '') t
+		CASE t.phase WHEN '' THEN 'skipped' ELSE t.phase END AS state, a.as_of, now() - a.as_of AS age, s->>'reason' AS reason
+	FROM (SELECT pipeline, phase, ` + stateJSON + ` AS s FROM plumline.table_states) t
 	JOIN plumline.pipelines p ON p.name = t.pipeline,
-	LATERAL (SELECT CASE WHEN t.phase = 'live' THEN p.as_of ELSE (s->>'as_of')::timestamptz END AS as_of) a;
+	LATERAL (SELECT CASE WHEN t.phase = 'live' THEN p.as_of ELSE (s->>'as_of')::timestamptz END AS as_of) a
+	WHERE t.phase <> '' OR (s#>>'{destination,table}') IS NOT NULL;
 CREATE VIEW plumline.columns AS
 	SELECT pipeline, s#>>'{name,database}' AS source_database, s#>>'{name,table}' AS source_table,
 		c->>'source' AS source_column, s#>>'{destination,schema}' AS target_schema,

@@ -126,3 +126,7 @@ func (c *Conn) movePartitions(table string, to *schema.Destination) {
 		END LOOP;
 	END`, Literal(table), Literal(to.Schema), rename)))
 }
+
+// CanLoad reports whether Load may be used on a table. COPY into a partitioned table of Greenplum 6
+// can crash a segment once the table has lost a column, and its partitions number theirs differently.
+func (s *Server) CanLoad(t Table) bool { return t.Layout.PartitionBy == "" || s.declarative() }
