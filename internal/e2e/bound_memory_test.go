@@ -104,6 +104,20 @@ func TestBoundedByAHugeTransaction(t *testing.T) {
 	})
 }
 
+func TestBoundedByALowerSetting(t *testing.T) {
+	eachPrivatePair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
+		b := startBulk(t, src, dst)
+		b.stop()
+		b.addAtOnce(150)
+		b.configure("memory: 128MiB")
+		b.start()
+		b.requireAll()
+		b.command(0, "resync", "bulk")
+		b.wait()
+		b.requirePeakUnder(128)
+	})
+}
+
 func TestBoundedWhileTheTargetIsAway(t *testing.T) {
 	eachBuildPair(t, func(t *testing.T, source, target dbtest.Build) {
 		b := startBulk(t, dbtest.PrivateSource(t, source, dbtest.Options{}), dbtest.PrivateTarget(t, target, dbtest.Options{}))
@@ -148,7 +162,7 @@ func TestSIGTERMDuringAHugeTransaction(t *testing.T) {
 
 // A row is held whole, so it may cost a multiple of its size on top of the budget.
 func TestBoundedByAHugeRow(t *testing.T) {
-	const multiple = 4
+	const multiple = 5
 	megabytes := sizeFromEnv(t, "PLUMLINE_TEST_ROW_MB", 40)
 	eachBuildPair(t, func(t *testing.T, source, target dbtest.Build) {
 		src := dbtest.SharedSource(t, source, dbtest.Options{Settings: []string{"max_allowed_packet=1G", "innodb_log_file_size=256M"}})

@@ -60,6 +60,24 @@ func TestARejectedRowIsMendedOnTheSource(t *testing.T) {
 	})
 }
 
+func TestAValueThatAnAdoptedColumnRejectsIsNamed(t *testing.T) {
+	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
+		src.Exec(t, "CREATE TABLE orders (id INT PRIMARY KEY, amount BIGINT)")
+		p := newPipeline(t, src, dst)
+		p.configure("adopt: true")
+		dst.Exec(t, fmt.Sprintf(`SET ROLE %s; CREATE SCHEMA %s;
+			CREATE TABLE %[2]s.orders (id integer PRIMARY KEY, amount smallint); RESET ROLE`, dst.User, src.Name))
+		p.start()
+		p.wait()
+		src.Exec(t, "INSERT INTO orders VALUES (1, 1), (424242, 7000000000), (2, 2)")
+		p.await("orders", "failed", "424242", "amount", "range")
+		src.Exec(t, "UPDATE orders SET amount = 7 WHERE id = 424242")
+		p.await("orders", "live")
+		p.wait()
+		p.shows("SELECT sum(amount) FROM "+src.Name+".orders", "10")
+	})
+}
+
 func TestAFailedTablePastItsCapIsCopiedAgain(t *testing.T) {
 	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
 		p, mend := startPicky(t, src, dst, "snapshot: {collect_limit: 1MiB}")
