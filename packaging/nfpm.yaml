@@ -4,7 +4,7 @@ arch: ${ARCH}
 version: ${VERSION}
 section: database
 license: Apache-2.0
-maintainer: The Plumline authors <plumline@users.noreply.github.com>
+maintainer: The Plumline authors
 homepage: https://github.com/plumline/plumline
 description: |
   Replicates MySQL and MariaDB into PostgreSQL and Greenplum
