@@ -18,8 +18,8 @@ type cascades struct {
 	pending []*edge
 	reached []*table
 	// moving is the parent whose updates are pending. They never wait together with anything else.
-	moving *table
-	tuple  []byte
+	moving          *table
+	tuple, likeness []byte
 }
 
 // settle notes that nothing is pending.
@@ -94,16 +94,20 @@ func (g *cascades) conflicts(t *table, c *rowChange, unchecked bool) bool {
 		case t.reached && c.new != nil:
 			return true
 		case len(e.moves) == 0:
-		case c.new != nil && (c.partial || e.collated || g.has(e, c.is)), c.old != nil && e.arrived != nil && g.has(e, c.was):
+		case c.new != nil && (c.partial || g.has(e, c.is)), c.old != nil && e.arrived != nil && g.has(e, c.was):
 			return true
 		}
 	}
 	return false
 }
 
-// has reports whether a row's values are among the old or new ones that are pending for an edge.
+// has reports whether a row's values may be among the old or new ones that are pending for an edge.
 func (g *cascades) has(e *edge, fields []change.Field) bool {
 	g.tuple = appendTuple(g.tuple[:0], fields, e.from)
+	if e.collated {
+		g.likeness = e.appendLikeness(g.likeness[:0], g.tuple)
+		return len(g.likeness) == 0 || e.alike[""] || e.alike[string(g.likeness)]
+	}
 	_, moves := e.moves[string(g.tuple)]
 	return moves || e.arrived[string(g.tuple)]
 }
@@ -165,7 +169,7 @@ func (a *Applier) note(ctx context.Context, t *table, c *rowChange) error {
 
 func (g *cascades) add(e *edge, old, next []byte) {
 	if len(e.moves) == 0 {
-		e.moves, g.pending = map[string][]byte{}, append(g.pending, e)
+		e.moves, e.alike, g.pending = map[string][]byte{}, map[string]bool{}, append(g.pending, e)
 		e.walk(next == nil, func(on *edge) {
 			if !on.child.reached {
 				on.child.reached, g.reached = true, append(g.reached, on.child)
@@ -174,6 +178,9 @@ func (g *cascades) add(e *edge, old, next []byte) {
 	}
 	if _, earlier := e.moves[string(old)]; !earlier {
 		e.moves[string(old)] = next
+	}
+	if e.collated {
+		e.alike[string(e.appendLikeness(nil, old))] = true
 	}
 	if next != nil {
 		if e.arrived == nil {

@@ -22,7 +22,7 @@ const followRows = 50_000
 func (a *Applier) followNext(ctx context.Context) error {
 	e := a.cascades.pending[0]
 	moves := e.moves
-	a.cascades.pending, e.moves, e.arrived = a.cascades.pending[1:], nil, nil
+	a.cascades.pending, e.moves, e.arrived, e.alike = a.cascades.pending[1:], nil, nil, nil
 	var deletes, updates, rewrites bool
 	for _, next := range moves {
 		deletes, updates = deletes || next == nil, updates || next != nil

@@ -29,6 +29,8 @@ type edge struct {
 	// stays is Absent, since a child then keeps its own spelling of it. arrived holds the results.
 	moves   map[string][]byte
 	arrived map[string]bool
+	// alike holds the likeness of each old value, if the key is collated.
+	alike map[string]bool
 }
 
 func (e *edge) action(deleted bool) schema.Action {
@@ -36,6 +38,24 @@ func (e *edge) action(deleted bool) schema.Action {
 		return e.key.OnDelete
 	}
 	return e.key.OnUpdate
+}
+
+// appendLikeness appends what all spellings of a tuple of the key's values share, or nothing at all
+// if the tuple could equal any other.
+func (e *edge) appendLikeness(dst, tuple []byte) []byte {
+	start := len(dst)
+	for _, place := range e.to {
+		var f change.Field
+		f, tuple = change.NextField(tuple)
+		if column := &e.child.Definition.Columns[place]; !column.Collated() {
+			dst = append(dst, f...)
+		} else if bucket, plain := target.AppendBucket(dst, f.Value()); plain && column.As == "" {
+			dst = append(bucket, 0)
+		} else {
+			return dst[:start]
+		}
+	}
+	return dst
 }
 
 // onward calls visit for each edge that the action of e can set off, with whether by a delete.

@@ -19,6 +19,7 @@ import (
 var parts = map[string]func(*bench) ([]result, error){
 	"snapshot": measureSnapshots,
 	"drain":    measureDrain,
+	"cascade":  measureCascades,
 	"verify":   measureVerify,
 }
 

@@ -70,6 +70,10 @@ func (g *generator) createTable() {
 	parents := slices.DeleteFunc(append(slices.Clone(g.tables), t), func(p *randomTable) bool { return len(p.key) == 0 || len(p.key) > 2 })
 	if len(parents) > 0 && !g.oneIn(3) {
 		clauses = append(clauses, g.link(t, pick(g.dice, parents...)))
+		// A second key makes diamonds. The table's own key may have grown meanwhile.
+		if parent := pick(g.dice, parents...); g.oneIn(3) && parent != t && !strings.Contains(clauses[0], "REFERENCES "+t.name+" ") {
+			clauses = append(clauses, g.link(t, parent))
+		}
 	}
 	if len(t.key) > 0 {
 		clauses = append(clauses, pick(g.dice, "PRIMARY KEY", "PRIMARY KEY", "UNIQUE KEY")+" ("+columnNames(t.key)+")")
@@ -100,7 +104,7 @@ func (g *generator) link(child, parent *randomTable) string {
 	if identifying {
 		child.key, actions = slices.Concat(refs, child.key), actions[:1]
 	} else {
-		child.refs = refs
+		child.refs = append(child.refs, refs...)
 	}
 	return fmt.Sprintf("FOREIGN KEY (%s) REFERENCES %s (%s) ON DELETE %s ON UPDATE %s",
 		columnNames(refs), parent.name, columnNames(parent.key), pick(g.dice, actions...), pick(g.dice, actions...))

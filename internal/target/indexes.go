@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/plumline/plumline/internal/schema"
 )
@@ -79,6 +81,25 @@ func (r Reference) Bucket(values []string) string {
 	text := "(" + strings.Join(Pick(values, r.Collated), "::text || ") + `::text) COLLATE "C"`
 	return fmt.Sprintf(`(CASE WHEN %s ~ '^[ -~\u4e00-\u9fff]*$'
 		THEN left(translate(regexp_replace(lower(%[1]s), '[^a-z0-9\u4e00-\u9fff]', '', 'g'), 'jvw', 'iuu'), 200) ELSE %s END)`, text, OddBucket)
+}
+
+// AppendBucket is Bucket for one value at hand. It reports false for the odd bucket.
+func AppendBucket(dst, text []byte) (out []byte, plain bool) {
+	for _, r := range string(text) {
+		switch folded := unicode.ToLower(r); {
+		case r >= 0x4e00 && r <= 0x9fff:
+			dst = utf8.AppendRune(dst, r)
+		case r < ' ' || r > '~':
+			return dst, false
+		case folded == 'j':
+			dst = append(dst, 'i')
+		case folded == 'v' || folded == 'w':
+			dst = append(dst, 'u')
+		case unicode.IsLetter(r) || unicode.IsDigit(r):
+			dst = append(dst, byte(folded))
+		}
+	}
+	return dst, true
 }
 
 // Matches returns the condition that a child's columns hold exactly the given values.

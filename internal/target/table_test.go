@@ -182,6 +182,13 @@ func TestBuckets(t *testing.T) {
 		for _, odd := range []string{"é", "ß", "a\t", "a\n", "😀"} {
 			f.want("SELECT "+bucket(odd)+" = "+OddBucket, "t")
 		}
+		for _, text := range []string{"Java-Web_9 ", "中文 x", "é", "a\t", "~{Z}"} {
+			want, plain := AppendBucket(nil, []byte(text))
+			if !plain {
+				want = []byte("?")
+			}
+			f.want("SELECT "+bucket(text), string(want))
+		}
 		f.exec("INSERT INTO shop.t VALUES (1, repeat('中文', 5000), 1), (2, 'a', 1), (3, 'A', 1)")
 		f.want("SELECT id FROM shop.t WHERE "+r.Matches([]string{"name", "n"}, []string{"'a'", "1"}), "2")
 
