@@ -227,8 +227,10 @@ func (a *Applier) addSpellings(ctx context.Context, e *edge, values target.Stage
 	ask := func() error {
 		pairs, err := a.Source.EqualRows(ctx, columns, literals(near), literals(olds))
 		for _, pair := range pairs {
-			if next := moves[olds[pair[1]]]; string(moved([]byte(near[pair[0]]), next)) != near[pair[0]] {
-				moves[near[pair[0]]] = next
+			// A row that a cascade would leave as it is must not match, or it would match for ever.
+			spelling, next := near[pair[0]], moves[olds[pair[1]]]
+			if e.key.OnUpdate != schema.Cascade || string(moved([]byte(spelling), next)) != spelling {
+				moves[spelling] = next
 			}
 		}
 		near = near[:0]

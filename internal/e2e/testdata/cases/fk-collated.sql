@@ -8,6 +8,8 @@ INSERT INTO child VALUES (1, 'cafe'), (2, 'CAFE'), (3, 'café '), (4, 'ca-fe'), 
 CREATE TABLE pair (code VARCHAR(9) COLLATE utf8mb4_general_ci, n INT, PRIMARY KEY (code, n));
 CREATE TABLE half (id INT PRIMARY KEY, code VARCHAR(9) COLLATE utf8mb4_general_ci, n INT, FOREIGN KEY (code, n) REFERENCES pair (code, n) ON UPDATE CASCADE);
 INSERT INTO pair VALUES ('a', 1); INSERT INTO half VALUES (1, 'A', 1);
+CREATE TABLE loose (code VARCHAR(9) COLLATE utf8mb4_general_ci, FOREIGN KEY (code) REFERENCES parent (code) ON UPDATE SET NULL);
+INSERT INTO loose VALUES ('TEA');
 -- @cut
 UPDATE pair SET n = 2;
 DELETE FROM parent WHERE code = 'cafe';
@@ -15,3 +17,4 @@ UPDATE parent SET code = 'over' WHERE code = 'über';
 UPDATE parent SET code = 'TEA' WHERE code = 'tea';
 -- @expect SELECT id, code FROM child => 4|ca-fe; 5|over; 6|TEA; 7|TEA
 -- @expect SELECT code, n FROM half => A|2
+-- @expect SELECT code FROM loose => NULL
