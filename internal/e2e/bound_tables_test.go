@@ -10,7 +10,7 @@ import (
 )
 
 func TestBoundedByManyTables(t *testing.T) {
-	const fewConnections = 16
+	const fewConnections = 24
 	tables := sizeFromEnv(t, "PLUMLINE_TEST_TABLES", 500)
 	eachBuildPair(t, func(t *testing.T, source, target dbtest.Build) {
 		// The target is private so that running it out of locks fails no other test.
