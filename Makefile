@@ -3,12 +3,13 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 SOAK ?= 30m
 FUZZ ?= 30s
+FAULTS ?= 500
 ARCHES ?= amd64 arm64
 NFPM ?= $(GO) run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.47.0
 # The tag or commit that Go recorded in the binary. Packages need a number even without one.
 VERSION ?= $(shell ./plumline version | sed -E 's/^plumline v?([^ ]*).*/\1/; s/^devel$$/0.0.0/')
 
-.PHONY: build demo test soak fuzz bench lint dist clean
+.PHONY: build demo test soak chaos bounds fuzz bench lint dist clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o plumline ./cmd/plumline
@@ -26,6 +27,15 @@ test:
 soak:
 	PLUMLINE_TEST_DURATION=$(SOAK) PLUMLINE_TEST_SEED=$${PLUMLINE_TEST_SEED:-random} \
 		$(GO) test -count=1 -timeout 0 -parallel 32 -v -run TestRandomHistories ./internal/e2e
+
+# Every pair of source and target meets that many faults, side by side.
+chaos:
+	PLUMLINE_TEST_FAULTS=$(FAULTS) PLUMLINE_TEST_SEED=$${PLUMLINE_TEST_SEED:-random} \
+		$(GO) test -count=1 -timeout 0 -parallel 32 -v $(TESTFLAGS) -run TestChaos ./internal/e2e
+
+bounds:
+	PLUMLINE_TEST_TRANSACTION_MB=5000 PLUMLINE_TEST_ROW_MB=300 PLUMLINE_TEST_TABLES=5000 \
+		$(GO) test -count=1 -timeout 0 -parallel 1 -v $(TESTFLAGS) -run TestBound ./internal/e2e
 
 # Go fuzzes one target at a time, each for the whole time.
 fuzz:
@@ -58,5 +68,3 @@ dist: build
 
 clean:
 	rm -rf plumline bin dist
-
-include faults.mk

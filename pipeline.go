@@ -43,8 +43,8 @@ type Pipeline struct {
 	pause    pause
 
 	mu sync.Mutex
-	// session is nil between sessions.
-	session *session
+	// current is nil between sessions.
+	current *session
 }
 
 // New checks the settings, and connects to nothing.

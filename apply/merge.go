@@ -140,12 +140,15 @@ func spreadWithin(t target.Table, places []int) []int {
 
 // add inserts as many copies of each entry's row as copies says.
 func (w *writer) add(ctx context.Context, c *target.Conn, copies func(*entry) int32) error {
-	var size int64
+	var size, widest int64
 	for i := range w.entries {
-		size += int64(max(0, copies(&w.entries[i]))) * int64(len(w.entries[i].row))
+		width := int64(len(w.entries[i].row))
+		size, widest = size+int64(max(0, copies(&w.entries[i])))*width, max(widest, width)
 	}
 	if size == 0 {
 		return nil
+	} else if widest > fetchBudget {
+		size = 0 // a small load goes as it is, where a large one may hold a row several times as text
 	}
 	rows := func(write func([]byte) error) error {
 		for i := range w.entries {

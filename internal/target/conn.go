@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -279,4 +280,13 @@ func (c *Conn) Close() {
 		_ = c.pg.Conn().Close()
 	}
 	_ = c.pg.Close(ctx)
+}
+
+// Number is Row for a query whose answer is one integer.
+func (c *Conn) Number(ctx context.Context, sql string) (int64, error) {
+	row, err := c.Row(ctx, sql)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(row[0], 10, 64)
 }

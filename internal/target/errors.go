@@ -149,3 +149,12 @@ func describeConnectError(a Address, err error) error {
 	}
 	return fmt.Errorf("target %s: %w: %w; check the host and port, and that the server is running", a, errUnreachable, err)
 }
+
+// Blamed returns the ID of the table that an error is attributed to, or 0.
+func Blamed(err error) int64 {
+	var failed *StatementError
+	if errors.As(err, &failed) {
+		return failed.Table
+	}
+	return 0
+}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -27,10 +28,11 @@ const (
 
 // Application returns the application name of a pipeline's connections.
 func Application(pipeline string) string {
-	if len(pipeline) > 40 {
-		return fmt.Sprintf("plumline %08x", lockKey(pipeline))
+	// The server cuts a long name, and rewrites what is not printable ASCII.
+	if len(pipeline) > 40 || strings.ContainsFunc(pipeline, func(r rune) bool { return r < ' ' || r > '~' }) {
+		pipeline = fmt.Sprintf("%08x", lockKey(pipeline))
 	}
-	return "plumline " + pipeline
+	return "plumline pipeline " + pipeline
 }
 
 func lockKey(pipeline string) uint32 {

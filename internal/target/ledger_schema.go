@@ -108,3 +108,6 @@ func (c *Conn) Exists(ctx context.Context, schema, name string) (bool, error) {
 		WHERE nspname = `+Literal(schema)+` AND relname = `+Literal(name))
 	return len(rows) > 0, err
 }
+
+// LockSchemas is a statement that keeps pipelines from creating one schema at the same time.
+var LockSchemas = fmt.Sprintf("SELECT pg_advisory_xact_lock(%d, 0)", lockClass)

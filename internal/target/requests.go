@@ -3,10 +3,7 @@ package target
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 )
 
 // RequestCopies asks a pipeline's writer, whoever and wherever that is, to copy tables again.
@@ -38,30 +35,4 @@ func ForgetRequests(ctx context.Context, c *Conn, requests []Request) error {
 		ids[i] = Literal(r.ID)
 	}
 	return c.Exec(ctx, "DELETE FROM plumline.requests WHERE id IN ("+List(ids)+")")
-}
-
-// LockSchemas is a statement that keeps pipelines from creating one schema at the same time.
-var LockSchemas = fmt.Sprintf("SELECT pg_advisory_xact_lock(%d, 0)", lockClass)
-
-// Number is Row for a query whose answer is one integer.
-func (c *Conn) Number(ctx context.Context, sql string) (int64, error) {
-	row, err := c.Row(ctx, sql)
-	if err != nil {
-		return 0, err
-	}
-	return strconv.ParseInt(row[0], 10, 64)
-}
-
-// And joins conditions, of which there may be none.
-func And(conditions []string) string {
-	return strings.Join(append([]string{"true"}, conditions...), " AND ")
-}
-
-// Blamed returns the ID of the table that an error is attributed to, or 0.
-func Blamed(err error) int64 {
-	var failed *StatementError
-	if errors.As(err, &failed) {
-		return failed.Table
-	}
-	return 0
 }

@@ -154,3 +154,8 @@ func Equal(left, right []string) string { return Pairwise(left, " = ", right, " 
 
 // List joins expressions with commas.
 func List(expressions []string) string { return strings.Join(expressions, ", ") }
+
+// And joins conditions, of which there may be none.
+func And(conditions []string) string {
+	return strings.Join(append([]string{"true"}, conditions...), " AND ")
+}
