@@ -29,13 +29,26 @@ func (b *bench) fill() error {
 	return conn.Run(fmt.Sprintf("SET @scale = %g;\n%s", b.scale, tablesSQL))
 }
 
-func measureSnapshots(b *bench) (results []result, err error) {
+// eachTable runs a measurement on each table of tables.sql, with the result's count filled in.
+func (b *bench) eachTable(name string, measure func(p pipeline, table string, r *result) error) (results []result, err error) {
 	if err := b.fill(); err != nil {
 		return nil, err
 	}
 	for _, t := range [][2]string{{"narrow", "test2"}, {"wide", "orders"}} {
-		progress("snapshot of %s to %s", t[1], b.target.Build)
-		r, err := b.withPipeline(t[0], func(p pipeline) (result, error) { return p.measureSnapshot(t[1]) })
+		progress("%s of %s, on %s", name, t[1], b.target.Build)
+		r, err := b.withPipeline(t[0], func(p pipeline) (result, error) {
+			r := result{name: name + " of " + t[1], unit: "rows"}
+			// Counting also warms the source's caches, for both contenders alike.
+			count, err := p.src.Rows("SELECT COUNT(*) FROM " + t[1])
+			if err != nil {
+				return r, err
+			}
+			r.count, err = strconv.Atoi(count[0][0])
+			if err = errors.Join(err, p.settle()); err == nil {
+				err = measure(p, t[1], &r)
+			}
+			return r, err
+		})
 		if err != nil {
 			return results, err
 		}
@@ -44,37 +57,31 @@ func measureSnapshots(b *bench) (results []result, err error) {
 	return results, nil
 }
 
-func (p pipeline) measureSnapshot(table string) (result, error) {
-	r := result{name: "snapshot of " + table, unit: "rows", baselineName: "the pipe"}
-	// Counting also warms the source's caches, for both contenders alike.
-	count, err := p.src.Rows("SELECT COUNT(*) FROM " + table)
-	if err != nil {
-		return r, err
-	}
-	if r.count, err = strconv.Atoi(count[0][0]); err != nil {
-		return r, err
-	}
-	if err := p.settle(); err != nil {
-		return r, err
-	}
-	if r.usage, err = measure(p.daemon, p.snapshot); err != nil {
-		return r, err
-	}
-	if err := dbtest.Compare(p.src, p.dst); err != nil {
-		return r, err
-	}
-	r.baseline, err = p.timePipe(table, count[0][0])
-	return r, err
+func measureSnapshots(b *bench) ([]result, error) {
+	return b.eachTable("snapshot", func(p pipeline, table string, r *result) (err error) {
+		if r.usage, err = measure(p.daemon, p.command("snapshot")); err != nil {
+			return err
+		}
+		if err := dbtest.Compare(p.src, p.dst); err != nil {
+			return err
+		}
+		r.baselineName = "the pipe"
+		r.baseline, err = p.timePipe(table, strconv.Itoa(r.count))
+		return err
+	})
 }
 
-func (p pipeline) snapshot() error {
-	if err := p.daemon.Spawn("snapshot"); err != nil {
-		return err
+// command returns a function that runs a subcommand to its end.
+func (p pipeline) command(name string) func() error {
+	return func() error {
+		if err := p.daemon.Spawn(name); err != nil {
+			return err
+		}
+		if state := p.daemon.Process.Wait(); !state.Success() {
+			return fmt.Errorf("plumline %s ended with %s", name, state)
+		}
+		return nil
 	}
-	if state := p.daemon.Process.Wait(); !state.Success() {
-		return fmt.Errorf("plumline snapshot ended with %s", state)
-	}
-	return nil
 }
 
 // timePipe runs `mysql | psql` into a table with the columns that plumline made, and then builds the key.

@@ -38,6 +38,7 @@ func TestATableThatTheUserMadeIsUsedAsItIs(t *testing.T) {
 		if reason := p.table("sales").Reason; strings.Contains(reason, "70000") {
 			t.Errorf("row data shows in the status: %s", reason)
 		}
+		p.shows("SELECT strpos(reason, '«4»'), strpos(reason, 'amount') > 0 FROM plumline.tables", "0|t")
 		p.shows("SELECT * FROM total", "70")
 	})
 }

@@ -29,12 +29,13 @@ var ledgerTables = []struct{ name, columns, spread string }{
 // stateJSON reads a table's state. A label may hold NUL, which the json operators refuse.
 const stateJSON = `replace(state, '\u0000', '\ufffd')::json`
 
+// ledgerViews lets every role read plumline.tables, so the key of a rejected row is taken out.
 const ledgerViews = `
 CREATE INDEX altered_values_digest ON plumline.altered_values (digest);
 CREATE VIEW plumline.tables AS
 	SELECT t.pipeline, concat(s#>>'{name,database}', '.', s#>>'{name,table}') AS name,
 		s#>>'{destination,schema}' AS target_schema, s#>>'{destination,table}' AS target_table,
-		CASE t.phase WHEN '' THEN 'skipped' ELSE t.phase END AS state, a.as_of, now() - a.as_of AS age, s->>'reason' AS reason
+		CASE t.phase WHEN '' THEN 'skipped' ELSE t.phase END AS state, a.as_of, now() - a.as_of AS age, regexp_replace(s->>'reason', '«.*»', '«…»') AS reason
 	FROM (SELECT pipeline, phase, ` + stateJSON + ` AS s FROM plumline.table_states) t
 	JOIN plumline.pipelines p ON p.name = t.pipeline,
 	LATERAL (SELECT CASE WHEN t.phase = 'live' THEN p.as_of ELSE (s->>'as_of')::timestamptz END AS as_of) a
