@@ -52,7 +52,7 @@ func (c *caseFile) pipeline(t *testing.T, source, target dbtest.Build, variant, 
 	switch variant {
 	case "":
 	case "zones":
-		p.Env = []string{"TZ=America/New_York"}
+		p.Env = append(p.Env, "TZ=America/New_York")
 	case "small-chunks":
 		p.Flags = []string{"--chunk-size", "1B"}
 	case "skipping":

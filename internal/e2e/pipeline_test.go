@@ -28,6 +28,9 @@ func newPipeline(t *testing.T, src *dbtest.Source, dst *dbtest.Target, flags ...
 	d, err := e2e.NewDaemon(src.URL, dst.URL, flags...)
 	check(t, err)
 	p := &pipeline{Daemon: d, t: t, src: src, dst: dst, interval: "0", down: true}
+	if storage := os.Getenv("PLUMLINE_TEST_STORAGE"); storage != "" {
+		d.Env, dst.KeysOptional = append(d.Env, "PLUMLINE_LAYOUT_STORAGE="+storage), true
+	}
 	t.Cleanup(func() {
 		defer d.Close()
 		p.forbidPasswords(d.Log())
