@@ -19,7 +19,7 @@ import (
 var parts = map[string]func(*bench) ([]result, error){
 	"snapshot": measureSnapshots,
 	"drain":    measureDrain,
-	"cascade":  measureCascades,
+	"backlogs": measureBacklogs,
 	"verify":   measureVerify,
 }
 
