@@ -99,7 +99,10 @@ func (c *caseFile) ways() []string {
 // satisfies reports whether one of the builds meets one of the needs, such as "mariadb" or "mysql>=8.0.30".
 func satisfies(needs []string, builds ...dbtest.Build) bool {
 	return len(needs) == 0 || slices.ContainsFunc(needs, func(need string) bool {
+		need, limit, limited := strings.Cut(need, "<")
 		flavor, version, _ := strings.Cut(need, ">=")
-		return slices.ContainsFunc(builds, func(b dbtest.Build) bool { return string(b.Flavor) == flavor && b.AtLeast(version) })
+		return slices.ContainsFunc(builds, func(b dbtest.Build) bool {
+			return string(b.Flavor) == flavor && b.AtLeast(version) && (!limited || !b.AtLeast(limit))
+		})
 	})
 }

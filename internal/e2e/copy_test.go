@@ -48,7 +48,7 @@ func TestLargeRowsFillPartialImagesInBoundedSteps(t *testing.T) {
 	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
 		sql := "CREATE TABLE big (id INT PRIMARY KEY, v INT, body LONGBLOB)"
 		for id := range 24 {
-			sql += fmt.Sprintf("; INSERT INTO big VALUES (%d, 0, REPEAT(MD5(%[1]d), 32768))", id)
+			sql += fmt.Sprintf("; INSERT INTO big VALUES (%d, 0, REPEAT(LPAD(%[1]d, 32, 'x'), 32768))", id)
 		}
 		p := running(t, src, dst, "SET sql_log_bin = 0; "+sql+"; SET sql_log_bin = 1", "")
 		src.Exec(t, "SET binlog_row_image = MINIMAL; UPDATE big SET id = id + 1, v = id ORDER BY id DESC")

@@ -1,5 +1,7 @@
 -- Cascades through several tables, onto keys, onto a table with no key, and mixed with rows that
 -- take the place of the deleted ones within one transaction.
+-- MySQL 9.6 cascades outside InnoDB, and refuses the move of a key with grandchildren.
+-- @needs mysql<9.6 mariadb
 -- @replayed
 -- @also small-chunks
 CREATE TABLE top (id INT PRIMARY KEY, code INT NOT NULL, UNIQUE KEY (code));

@@ -16,5 +16,5 @@ DELETE FROM parent WHERE code = 'cafe';
 UPDATE parent SET code = 'over' WHERE code = 'über';
 UPDATE parent SET code = 'TEA' WHERE code = 'tea';
 -- @expect SELECT id, code FROM child => 4|ca-fe; 5|over; 6|TEA; 7|TEA
--- @expect SELECT code, n FROM half => A|2
+-- @expect [mysql<9.6 mariadb] SELECT code, n FROM half => A|2
 -- @expect SELECT code FROM loose => NULL

@@ -1,5 +1,7 @@
 -- Two tables that refer to each other, two keys to one parent, a key that is added later, and a
 -- cascade that reaches more rows than one query returns.
+-- MySQL 5.7.20 and 9.6 leave orphans here themselves.
+-- @needs mysql>=8.0<9.6 mariadb
 -- @replayed
 CREATE TABLE teams (id INT PRIMARY KEY, captain INT);
 CREATE TABLE players (id INT PRIMARY KEY, team INT, rival INT, FOREIGN KEY (team) REFERENCES teams (id) ON DELETE CASCADE,

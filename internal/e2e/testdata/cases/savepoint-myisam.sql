@@ -1,4 +1,6 @@
 -- A rollback undoes InnoDB's rows only.
+-- MySQL 9 has GTIDs on by default, and then refuses such transactions.
+-- @needs mysql<9 mariadb
 -- @replayed
 CREATE TABLE inno (id INT PRIMARY KEY); CREATE TABLE isam (id INT PRIMARY KEY) ENGINE = MyISAM; CREATE TABLE heap (v INT) ENGINE = MyISAM;
 INSERT INTO heap VALUES (0), (0);
