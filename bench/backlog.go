@@ -41,7 +41,8 @@ const plainRows = "CREATE TABLE t (id INT PRIMARY KEY, v INT, s VARCHAR(40)); IN
 var backlogs = []backlog{
 	{"one large transaction", "CREATE TABLE t (id INT PRIMARY KEY, v INT, s VARCHAR(40))", "INSERT INTO t SELECT i, 0, MD5(i) FROM numbers", 1_000_000, 1},
 	{"updates as MINIMAL images", plainRows, "SET binlog_row_image = MINIMAL; UPDATE t SET v = 1; SET binlog_row_image = FULL", 200_000, 1},
-	{"deletes without a key", "CREATE TABLE t (v INT, s VARCHAR(40)); INSERT INTO t SELECT i % 1000, MD5(i DIV 3000) FROM numbers UNION ALL SELECT -1 - i, '' FROM numbers",
+	{"deletes without a key", "CREATE TABLE t (v INT, s VARCHAR(40)); INSERT INTO t SELECT i % 1000, MD5(i DIV 3000) FROM numbers; " +
+		"INSERT INTO t SELECT -1 - i, '' FROM numbers",
 		"DELETE FROM t WHERE v >= 0", 200_000, 1},
 	{"deletes under RESTRICT", fmt.Sprintf(turnover, "RESTRICT"), "CALL repeat_step()", 20_000, 4},
 	{"the same under CASCADE", fmt.Sprintf(turnover, "CASCADE"), "CALL repeat_step()", 20_000, 4},
