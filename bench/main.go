@@ -28,6 +28,7 @@ type bench struct {
 	source *dbtest.MySQL
 	target *dbtest.Postgres
 	scale  float64
+	runs   int
 	flags  []string // for plumline
 
 	filled bool // the source has the tables of tables.sql
@@ -38,10 +39,11 @@ func main() {
 	source := flag.String("source", "mysql", "the source server: a name such as mysql8.4 or mariadb, or an install prefix")
 	targets := flag.String("targets", "", "the target servers, such as postgres,greenplum (default: as for the tests)")
 	scale := flag.Float64("scale", 1, "the share of the full number of rows and transactions, up to 10")
+	runs := flag.Int("runs", 3, "how often each snapshot and verification is repeated")
 	flags := flag.String("flags", "", "further flags for plumline")
 	flag.Parse()
 
-	b := &bench{scale: *scale, flags: strings.Fields(*flags)}
+	b := &bench{scale: *scale, runs: max(1, *runs), flags: strings.Fields(*flags)}
 	results, err := b.run(*source, *targets, strings.Split(*partNames, ","))
 	dbtest.Shutdown()
 	if len(results) > 0 {

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/plumline/plumline/internal/dbtest"
 	"github.com/plumline/plumline/internal/e2e"
@@ -39,4 +41,21 @@ func (b *bench) withPipeline(database string, use func(pipeline) (result, error)
 // settle flushes what earlier work left unwritten on the target, and starts a new binlog file.
 func (p pipeline) settle() error {
 	return errors.Join(p.dst.Run("CHECKPOINT"), p.src.Run("FLUSH BINARY LOGS"))
+}
+
+// median repeats withPipeline, and returns the run whose ratio to its baseline is the median.
+func (b *bench) median(database string, use func(pipeline) (result, error)) (result, error) {
+	runs := make([]result, b.runs)
+	for i := range runs {
+		var err error
+		if runs[i], err = b.withPipeline(database, use); err != nil {
+			return result{}, err
+		}
+	}
+	slices.SortFunc(runs, func(a, b result) int { return cmp.Compare(a.ratio(), b.ratio()) })
+	r := runs[(len(runs)-1)/2]
+	if len(runs) > 1 {
+		r.spread = fmt.Sprintf(" (%.2f to %.2f)", runs[0].ratio(), runs[len(runs)-1].ratio())
+	}
+	return r, nil
 }

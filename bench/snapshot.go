@@ -35,8 +35,8 @@ func (b *bench) eachTable(name string, measure func(p pipeline, table string, r 
 		return nil, err
 	}
 	for _, t := range [][2]string{{"narrow", "test2"}, {"wide", "orders"}} {
-		progress("%s of %s, on %s", name, t[1], b.target.Build)
-		r, err := b.withPipeline(t[0], func(p pipeline) (result, error) {
+		r, err := b.median(t[0], func(p pipeline) (result, error) {
+			progress("%s of %s, on %s", name, t[1], b.target.Build)
 			r := result{name: name + " of " + t[1], unit: "rows"}
 			// Counting also warms the source's caches, for both contenders alike.
 			count, err := p.src.Rows("SELECT COUNT(*) FROM " + t[1])
