@@ -119,6 +119,9 @@ func (r *replay) reread(ctx context.Context, places []int, tuples map[string]boo
 					term = append(term, " AND "...)
 				}
 				column := &r.Source.Columns[place]
+				if !value.HasSourceLiteral(column, fields[n]) {
+					return errDoubtsAll
+				}
 				term = value.AppendSourceLiteral(append(append(term, source.QuoteName(column.Name)...), " = "...), column, fields[n])
 			}
 			terms[i] = string(term)

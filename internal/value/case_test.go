@@ -212,7 +212,10 @@ func TestDefaultsAreWhatAddColumnStores(t *testing.T) {
 			s.Exec(t, "INSERT INTO t (id) VALUES (1); ALTER TABLE t "+strings.Join(added, ", ")+", ALGORITHM = "+algorithm)
 			tb := s.describe(t)
 			for i, want := range tb.selected(t)[0].Fields(nil) {
-				if got, ok := tb.codec.AppendDefault(nil, i); ok != (i >= 3) || ok && !bytes.Equal(got, want) {
+				// The catalog does not show these defaults exactly, so they must count as unknown.
+				c := tb.Columns[i]
+				hidden := c.Default.Kind == schema.Unknown && (c.Kind == schema.Binary || c.Kind == schema.Timestamp)
+				if got, ok := tb.codec.AppendDefault(nil, i); ok != (i >= 3 && !hidden) || ok && !bytes.Equal(got, want) {
 					t.Errorf("%s, %+v: got %q, %v; the server stored %q", algorithm, tb.Columns[i], got, ok, want)
 				}
 			}

@@ -22,7 +22,7 @@ func AppendSourceLiteral(dst []byte, c *schema.Column, f change.Field) []byte {
 	}
 	switch col.family {
 	case floats:
-		return appendFloatLiteral(dst, floatOfField(v))
+		return col.appendFloatLiteral(dst, floatOfField(v))
 	case bitStrings:
 		if col.form == asBit {
 			return strconv.AppendUint(dst, bigEndian(v[4:])>>(-be.Uint32(v)&7), 10)
@@ -49,6 +49,16 @@ func AppendSourceLiteral(dst []byte, c *schema.Column, f change.Field) []byte {
 	return appendText(dst, col.form, v)
 }
 
+// HasSourceLiteral reports false for an impossible date before the year 1000 that is stored as text.
+// The source refuses it in quotes, and takes its number for one with a year of two digits.
+func HasSourceLiteral(c *schema.Column, f change.Field) bool {
+	if family := sourceTypes[c.Kind].family; f.IsNull() || formOf(c) != asText || family != dates && family != dateTimes {
+		return true
+	}
+	m, ok := parseMoment(f.Value())
+	return !ok || m.year >= 1000 || m.inCalendar() || m == moment{}
+}
+
 // appendLiteralOfText takes a value that is stored as text. That may come from the target, so
 // whatever does not parse as its type goes in hexadecimal.
 func (c *column) appendLiteralOfText(dst, text []byte) []byte {
@@ -59,7 +69,7 @@ func (c *column) appendLiteralOfText(dst, text []byte) []byte {
 		}
 	case floats:
 		if v, ok := c.parseFloat(text); ok {
-			return appendFloatLiteral(dst, v)
+			return c.appendFloatLiteral(dst, v)
 		}
 	case dates, dateTimes:
 		if m, ok := parseMoment(text); ok {
@@ -72,8 +82,12 @@ func (c *column) appendLiteralOfText(dst, text []byte) []byte {
 }
 
 // appendFloatLiteral gives all the digits of a double, to which the source widens a FLOAT to compare it.
-func appendFloatLiteral(dst []byte, v float64) []byte {
-	return strconv.AppendFloat(dst, v, 'e', -1, 64)
+func (c *column) appendFloatLiteral(dst []byte, v float64) []byte {
+	if c.Length == 0 {
+		return strconv.AppendFloat(dst, v, 'e', -1, 64)
+	}
+	// Rounding can store a value beyond the range of FLOAT(m,d), which MySQL rules out for a bare constant.
+	return append(strconv.AppendFloat(append(dst, "(SELECT "...), v, 'e', -1, 64), " + 0e0)"...)
 }
 
 func (c *column) appendMomentLiteral(dst []byte, m moment) []byte {

@@ -230,7 +230,7 @@ func (tb *table) requireFound(t dbtest.Failer, rows []change.Row, skip func(row,
 		for i := 1; i < len(tb.Columns); i++ {
 			var conditions []string
 			for r, row := range rows {
-				if f := row.Fields(nil); !f[i].IsNull() && (skip == nil || !skip(r, i)) {
+				if f := row.Fields(nil); !f[i].IsNull() && value.HasSourceLiteral(&tb.Columns[i], f[i]) && (skip == nil || !skip(r, i)) {
 					conditions = append(conditions, fmt.Sprintf("id = %s AND %s = %s",
 						value.AppendSourceLiteral(nil, &tb.Columns[0], f[0]), tb.Columns[i].Name, value.AppendSourceLiteral(nil, &tb.Columns[i], f[i])))
 				}
