@@ -145,8 +145,11 @@ func printTargetVector(b []byte) (out []byte) {
 // canonicalJSON gives two documents the same text if and only if they are equal as jsonb.
 // What does not parse stays as it is, and so shows as a difference.
 func canonicalJSON(b []byte) []byte {
-	// MySQL 5.7.20 does not escape this one control character.
-	decoder := json.NewDecoder(bytes.NewReader(bytes.ReplaceAll(b, []byte{0x1f}, []byte(`\u001f`))))
+	if !json.Valid(b) {
+		// MySQL 5.7.20 does not escape these two everywhere.
+		b = []byte(strings.NewReplacer("\x1f", `\u001f`, "\n", `\n`).Replace(string(b)))
+	}
+	decoder := json.NewDecoder(bytes.NewReader(b))
 	decoder.UseNumber()
 	var document any
 	if decoder.Decode(&document) != nil {

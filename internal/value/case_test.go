@@ -82,7 +82,7 @@ func TestOddColumns(t *testing.T) {
 		{"empty labels", nil, "e ENUM('', 'a'), s SET('', 'a', 'b'), r SET('a', '', 'b'))", "1, 7, 7", "|a,b|a,,b"},
 		{"wide labels", nil, "e ENUM('x', 'é') CHARSET utf16, s SET('a', 'é') CHARSET ucs2, b ENUM('q') CHARSET binary)", "2, 3, 1", "é|a,é|q"},
 		{"MyISAM", nil, "a BIT(1), b BIT(12), c CHAR(3)) ENGINE MyISAM", "1, 0xA01, 'a '", "1|101000000001|a"},
-		{"floats", nil, "a FLOAT, b FLOAT, c FLOAT, d DOUBLE)", "16777215, 7.03853069e-26, 1e-45, 5e-324", "16777215|7.03853069e-26|1e-45|5e-324"},
+		{"floats", nil, "a FLOAT, b FLOAT, c FLOAT, d DOUBLE)", "16777215, 7.03853069e-26, 1e-45, 5e-324", "16777215|7.03853069e-26|1e-45|4.9406564584124654e-324"},
 		{"generated", nil, "a INT AS (id + 1) VIRTUAL, b INT AS (id + 2) STORED)", "DEFAULT, DEFAULT", "2|3"},
 		{"long value", nil, "a LONGTEXT)", "REPEAT('é', 40000)", strings.Repeat("é", 40000)},
 		{"NUL in JSON", mysql, "j JSON)", `'{"\\u0000":"a\\u0000b","k":"\\\\u0000"}'`, "{\"\uFFFD\": \"a\uFFFDb\", \"k\": \"\\\\\\\\u0000\"}"},

@@ -93,7 +93,11 @@ func appendTargetFloat(dst []byte, v float64, bitSize int) []byte {
 	switch {
 	case math.IsInf(v, 0):
 		return append(dst, pick(v > 0, "Infinity", "-Infinity")...)
-	case bitSize == 32 && math.Float32bits(float32(v))&^(1<<31) == 0x15ae43fd:
+	case bitSize == 64:
+		// Greenplum reads a double as a long double first. The shortest digits may lie so near the
+		// middle between two doubles that they then round to the wrong one.
+		return strconv.AppendFloat(dst, v, 'g', 17, 64)
+	case math.Float32bits(float32(v))&^(1<<31) == 0x15ae43fd:
 		// Before version 12 a real is read as a double first. The shortest form of this one
 		// number, 7.038531e-26, then rounds to its neighbour.
 		return strconv.AppendFloat(dst, v, 'g', 9, 32)

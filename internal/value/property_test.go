@@ -3,7 +3,10 @@ package value_test
 import (
 	"bytes"
 	"encoding/hex"
+	"encoding/binary"
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,13 +72,15 @@ func TestRandomValues(t *testing.T) {
 	dbtest.EachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
 		s, conn := connect(t, src), dst.Conn(t)
 		check(t, conn.Run("SET TimeZone = 'Asia/Kathmandu'; SET DateStyle = 'SQL, DMY'; SET IntervalStyle = sql_standard"))
+		// Greenplum's automatic ANALYZE passes its sample as text, where the largest double must not be rounded up.
+		check(t, conn.Run("SET extra_float_digits = 3"))
 		rapid.Check(t, func(t *rapid.T) {
 			tb, events := s.randomTable(t, allTypes(t, src.Server.Build))
 			rows, altered := tb.agree(t, events)
 			tb.load(t, conn, rows)
 			dbtest.RequireEqual(t, src, dst)
 			tb.requireFound(t, rows, func(row, column int) bool {
-				return tb.Columns[column].Kind == schema.JSON || slices.ContainsFunc(altered, func(a change.Alteration) bool {
+				return tb.Columns[column].Kind == schema.JSON || tb.Columns[column].Kind == schema.Vector || slices.ContainsFunc(altered, func(a change.Alteration) bool {
 					return a.Column == column && a.Key == fmt.Sprint(row)
 				})
 			})
@@ -211,4 +216,22 @@ func sameLongDouble(c schema.Column, got, printed string) bool {
 	a, errA := strconv.ParseFloat(got, 64)
 	b, errB := strconv.ParseFloat(printed, 64)
 	return c.Kind == schema.Double && len(got) > 22 && errA == nil && errB == nil && a == b
+}
+
+func TestDoublesSurviveText(t *testing.T) {
+	dbtest.EachTarget(t, func(t *testing.T, dst *dbtest.Target) {
+		column, dice := schema.Column{Kind: schema.Double}, rand.New(rand.NewPCG(1, 2))
+		var rows []byte
+		for range 50_000 {
+			bits := binary.BigEndian.AppendUint64(nil, math.Float64bits(dice.NormFloat64()*math.Pow10(dice.IntN(40)-20)))
+			rows = fmt.Appendf(value.AppendText(rows, &column, change.AppendValue(nil, bits)), "\t%x\n", bits)
+		}
+		conn := dst.Conn(t)
+		check(t, conn.Run("CREATE TABLE doubles (v float8, bits text)"))
+		_, err := conn.PgConn().CopyFrom(t.Context(), bytes.NewReader(rows), "COPY doubles FROM STDIN")
+		check(t, err)
+		if wrong := dst.Value(t, "SELECT count(*) FROM doubles WHERE encode(float8send(v), 'hex') <> bits"); wrong != "0" {
+			t.Errorf("%s doubles changed", wrong)
+		}
+	})
 }

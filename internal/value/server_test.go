@@ -196,7 +196,9 @@ func (tb *table) agree(t dbtest.Failer, events []event) ([]change.Row, []change.
 			}
 		}
 	}
-	if a, b := describe(streamAltered), describe(altered); a != b {
+	// MySQL 5.7.20 does not escape the line breaks of base64 in the JSON that it prints.
+	escaped := strings.NewReplacer(`\\n`, `\n`)
+	if a, b := describe(streamAltered), describe(altered); escaped.Replace(a) != escaped.Replace(b) {
 		t.Fatalf("alterations:\nbinlog %s\nselect %s", a, b)
 	}
 	return rows, altered
