@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/plumline/plumline/internal/dbtest"
 	"github.com/plumline/plumline/internal/e2e"
@@ -38,8 +39,9 @@ func (b *bench) withPipeline(database string, use func(pipeline) (result, error)
 	return r, err
 }
 
-// settle flushes what earlier work left unwritten on the target, and starts a new binlog file.
+// settle flushes what earlier work left unwritten, and starts a new binlog file.
 func (p pipeline) settle() error {
+	defer syscall.Sync()
 	return errors.Join(p.dst.Run("CHECKPOINT"), p.src.Run("FLUSH BINARY LOGS"))
 }
 
