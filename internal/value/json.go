@@ -3,8 +3,10 @@ package value
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -90,10 +92,10 @@ func (c *column) appendDocument(dst, v []byte) ([]byte, error) {
 var escapedNUL = []byte(`\u0000`)
 
 // mendJSON makes the text at dst[start:] acceptable to the target. Besides NUL and invalid bytes,
-// that concerns line breaks: some servers leave those in base64 unescaped.
+// that concerns control characters: some servers leave 0x1f, and the line breaks of base64, unescaped.
 func (c *column) mendJSON(dst []byte, start int) []byte {
 	text := dst[start:]
-	if plainJSON(text) || utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 && bytes.IndexByte(text, '\n') < 0 &&
+	if plainJSON(text) || utf8.Valid(text) && !slices.ContainsFunc(text, func(b byte) bool { return b < ' ' }) &&
 		(c.form != asJSONB || !bytes.Contains(text, escapedNUL)) {
 		return dst
 	}
@@ -105,6 +107,8 @@ func (c *column) mendJSON(dst []byte, start int) []byte {
 		switch b := valid[i]; {
 		case b == '\n' && inString:
 			dst = append(dst, `\n`...)
+		case b < ' ' && inString:
+			dst = hex.AppendEncode(append(dst, `\u00`...), valid[i:i+1])
 		case c.form == asJSONB && bytes.HasPrefix(valid[i:], escapedNUL):
 			dst, i, exact = append(dst, replacement...), i+len(escapedNUL)-1, false
 		case b == '\\' && i+1 < len(valid):
