@@ -63,11 +63,11 @@ func (s *Server) Acquire(ctx context.Context, pipeline string, waiting func() er
 
 func (l *Lease) lock(ctx context.Context, waiting func() error) error {
 	for try := 0; ; try++ {
-		row, err := l.conn.Row(ctx, fmt.Sprintf("SELECT pg_try_advisory_lock(%d, %d)", lockClass, l.key))
-		if err != nil || row[0] == "t" {
+		rows, err := l.ask(ctx, fmt.Sprintf("SELECT pg_try_advisory_lock(%d, %d)", lockClass, l.key))
+		if err != nil || rows[0][0] == "t" {
 			return err
 		}
-		err = l.conn.Exec(ctx, fmt.Sprintf(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		_, err = l.ask(ctx, fmt.Sprintf(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 			WHERE datname = current_database() AND state_change < now() - interval '%d ms' AND pid IN (
 				SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid = %d AND objid = %d AND granted)`,
 			leaseTerm.Milliseconds(), lockClass, l.key))
@@ -91,7 +91,7 @@ func (l *Lease) lock(ctx context.Context, waiting func() error) error {
 
 func (l *Lease) evict(ctx context.Context, application string) error {
 	for {
-		left, err := l.conn.Query(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		left, err := l.ask(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 			WHERE datname = current_database() AND usename = session_user AND application_name = `+Literal(application))
 		if err != nil || len(left) == 0 {
 			return err
@@ -106,10 +106,14 @@ func (l *Lease) evict(ctx context.Context, application string) error {
 
 // Renew shows life. It fails if the lease was lost, or if the target does not answer within a term.
 func (l *Lease) Renew(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, leaseTerm,
-		fmt.Errorf("target %s: %w: no answer for %s", l.conn.Address, errLost, leaseTerm))
+	_, err := l.ask(ctx, "SELECT 1")
+	return err
+}
+
+func (l *Lease) ask(ctx context.Context, sql string) ([][]string, error) {
+	ctx, cancel := l.conn.promptly(ctx)
 	defer cancel()
-	return l.conn.Exec(ctx, "SELECT 1")
+	return l.conn.Query(ctx, sql)
 }
 
 // Release gives the lease up.

@@ -39,6 +39,12 @@ func (a Address) String() string {
 	return fmt.Sprintf("%s@%s:%d/%s", a.config.User, a.config.Host, a.config.Port, a.config.Database)
 }
 
+// promptly bounds a wait for an answer that takes the server no time. Before there is a lease,
+// nothing else would notice a link that has gone silent.
+func (a Address) promptly(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, leaseTerm, fmt.Errorf("target %s: %w: no answer for %s", a, errLost, leaseTerm))
+}
+
 // Server is a target database whose kind is known.
 type Server struct {
 	Address
@@ -62,6 +68,8 @@ func Open(ctx context.Context, a Address, application string) (*Server, error) {
 		return nil, err
 	}
 	defer c.Close()
+	ctx, cancel := a.promptly(ctx)
+	defer cancel()
 	row, err := c.Row(ctx, `SELECT version(), current_setting('server_encoding'), pg_is_in_recovery(),
 		EXISTS (SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 			WHERE nspname = 'pg_catalog' AND relname = 'gp_distribution_policy'),
@@ -134,6 +142,8 @@ func (s *Server) Connect(ctx context.Context) (*Conn, error) {
 		// ANALYZE within loads.
 		settings = append(settings, "optimizer = off", "gp_autostats_mode = none")
 	}
+	ctx, cancel := s.promptly(ctx)
+	defer cancel()
 	if err := c.Exec(ctx, "SET "+strings.Join(settings, "; SET ")); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("target %s: %w", s.Address, err)
