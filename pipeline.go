@@ -52,12 +52,9 @@ func New(cfg Config, log *slog.Logger) (*Pipeline, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	from, err := source.ParseURL(cfg.Source)
+	from, err := sourceAddress(cfg.Source, cfg.SourcePassword)
 	if err != nil {
 		return nil, err
-	}
-	if cfg.SourcePassword != "" {
-		from = from.WithPassword(cfg.SourcePassword)
 	}
 	to, err := target.ParseURL(cfg.Target, cfg.TargetPassword)
 	if err != nil {
@@ -65,12 +62,9 @@ func New(cfg Config, log *slog.Logger) (*Pipeline, error) {
 	}
 	p := &Pipeline{config: cfg, name: cmp.Or(cfg.Name, from.Database), source: from, target: to, log: log}
 	if cfg.Snapshot.Source != "" {
-		replica, err := source.ParseURL(cfg.Snapshot.Source)
+		replica, err := sourceAddress(cfg.Snapshot.Source, cfg.SourcePassword)
 		if err != nil {
 			return nil, fmt.Errorf("snapshot.source: %w", err)
-		}
-		if cfg.SourcePassword != "" {
-			replica = replica.WithPassword(cfg.SourcePassword)
 		}
 		p.replica = &replica
 	}
@@ -78,6 +72,15 @@ func New(cfg Config, log *slog.Logger) (*Pipeline, error) {
 	p.store = checkpoint.New(cfg.StateDir, p.name, to.String())
 	p.board = newBoard(p.name, from.String(), to.String(), log)
 	return p, nil
+}
+
+// sourceAddress reads a URL. A password that is not empty replaces the URL's.
+func sourceAddress(url, password string) (source.Address, error) {
+	address, err := source.ParseURL(url)
+	if password != "" {
+		address = address.WithPassword(password)
+	}
+	return address, err
 }
 
 // A goal is what a run of sessions is for.
@@ -137,9 +140,9 @@ func (p *Pipeline) persist(ctx context.Context, a *attempt) error {
 	defer p.board.setState(status.Stopped)
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.2, Multiplier: 2, MaxInterval: 5 * time.Second}
 	for failures := 1; ; failures++ {
-		start, before := time.Now(), p.board.status().Position
+		start, before := time.Now(), p.board.position()
 		err := p.runSession(ctx, a)
-		if a.started && (time.Since(start) > 2*pauses.MaxInterval || p.board.status().Position != before) {
+		if a.started && (time.Since(start) > 2*pauses.MaxInterval || p.board.position() != before) {
 			failures = 1
 			pauses.Reset()
 		}

@@ -79,6 +79,12 @@ func (b *board) progress() status.Progress {
 	return p
 }
 
+func (b *board) position() status.Position {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.progress().Position
+}
+
 func (b *board) status() status.Status {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -100,11 +100,7 @@ func (a *Applier) merge(ctx context.Context, t *table) error {
 
 // blame attributes an error that the applier found itself to a table.
 func blame(t *table, err error) error {
-	var (
-		cause  diverged
-		failed *target.StatementError
-	)
-	if !errors.As(err, &failed) && (errors.As(err, &cause) || errors.Is(err, target.ErrDuplicate)) {
+	if _, attributed := errors.AsType[*target.StatementError](err); !attributed && contradicts(err) {
 		return &target.StatementError{Table: t.ID, Err: err}
 	}
 	return err

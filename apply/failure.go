@@ -67,3 +67,14 @@ func (a *Applier) stop(t *table, phase change.Phase, reason string) {
 		a.tell(status.ErrorEvent, t, reason)
 	}
 }
+
+// contradicts reports whether the applier found that a table's changes do not fit its rows.
+func contradicts(err error) bool {
+	_, found := errors.AsType[diverged](err)
+	return found || errors.Is(err, target.ErrDuplicate)
+}
+
+// interrupted reports whether an error is no table's fault, and so must end the applier.
+func interrupted(ctx context.Context, err error) bool {
+	return ctx.Err() != nil || target.Classify(err) == target.Transient
+}

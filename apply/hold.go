@@ -117,9 +117,6 @@ func (h Hold) fail(err error) error {
 	return err
 }
 
-// Position returns where the applier stands.
-func (h Hold) Position() change.Position { return h.a.position }
-
 // Reach applies events up to a position that the applier has not passed, and holds there.
 func (h Hold) Reach(ctx context.Context, at change.Order) error {
 	a := h.a

@@ -67,7 +67,7 @@ func (h Hold) start(ctx context.Context, id int64, cancel context.CancelCauseFun
 		j.adopt(t.Copy)
 	} else {
 		err := a.Conn.Attempt(ctx, func() error { return j.begin(ctx) })
-		if err != nil && (ctx.Err() != nil || target.Classify(err) == target.Transient) {
+		if err != nil && interrupted(ctx, err) {
 			return nil, h.fail(err)
 		} else if err != nil {
 			t.Automatic = false

@@ -2,11 +2,9 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/plumline/plumline/internal/change"
-	"github.com/plumline/plumline/internal/target"
 )
 
 // batchShare is the part of the memory that a batch may take: one in so many.
@@ -79,7 +77,7 @@ func (a *Applier) put(ctx context.Context, t *table, c *rowChange) error {
 		err = w.put(c, t.reached)
 	}
 	a.open.size += w.size() - before
-	if cause := diverged(""); errors.As(err, &cause) || errors.Is(err, target.ErrDuplicate) {
+	if contradicts(err) {
 		return a.recopy(ctx, t, err.Error())
 	}
 	return err

@@ -138,7 +138,7 @@ func sameRows(a, b *schema.Table) bool {
 
 // orRecopy leaves an undone attempt that would fail again to a copy, which knows the remedies.
 func (a *Applier) orRecopy(ctx context.Context, t *table, err error) error {
-	if ctx.Err() != nil || target.Classify(err) == target.Transient {
+	if interrupted(ctx, err) {
 		return err
 	}
 	return a.recopy(ctx, t, target.Cause(err))

@@ -49,7 +49,7 @@ func (a *Applier) succeed(ctx context.Context, s succession) error {
 		return nil
 	}
 	err := a.Conn.Politely(ctx, publishPatience, func() error { return a.Conn.PassOn(ctx, s.legacy, former, s.heir.Destination) })
-	if err == nil || ctx.Err() != nil || target.Classify(err) == target.Transient {
+	if err == nil || interrupted(ctx, err) {
 		return err
 	}
 	a.tell(status.ErrorEvent, s.heir, "the views and grants that were made for this name stay with "+former.String()+

@@ -9,9 +9,7 @@ import (
 
 func TestAStandbyTakesOver(t *testing.T) {
 	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
-		src.Exec(t, keyedAndKeyless)
-		first := newPipeline(t, src, dst)
-		first.start()
+		first := running(t, src, dst, keyedAndKeyless, "")
 		first.requireEqual()
 		second := first.startStandby()
 		src.Exec(t, changeBoth)
@@ -25,9 +23,7 @@ func TestAStandbyTakesOver(t *testing.T) {
 
 func TestAFrozenDaemonCannotWriteWhenItWakes(t *testing.T) {
 	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
-		src.Exec(t, keyedAndKeyless)
-		first := newPipeline(t, src, dst)
-		first.start()
+		first := running(t, src, dst, keyedAndKeyless, "")
 		first.requireEqual()
 		second := first.startStandby()
 
@@ -54,9 +50,7 @@ func TestAFrozenDaemonCannotWriteWhenItWakes(t *testing.T) {
 
 func TestAStandbyOutlastsItsConnections(t *testing.T) {
 	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
-		src.Exec(t, keyedAndKeyless)
-		first := newPipeline(t, src, dst)
-		first.start()
+		first := running(t, src, dst, keyedAndKeyless, "")
 		first.requireEqual()
 		second := newPipeline(t, src, dst)
 		toSource, toTarget := second.proxySource(), second.proxyTarget()
