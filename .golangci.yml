@@ -31,6 +31,7 @@ linters:
             - "${base-path}/internal/change/**"
             - "${base-path}/internal/config/**"
             - "${base-path}/internal/status/**"
+            - "${base-path}/internal/shape/**"
             - "!$test"
           allow:
             - github.com/plumline/plumline/internal/schema
@@ -38,6 +39,7 @@ linters:
             - github.com/plumline/plumline/internal/change
             - github.com/plumline/plumline/internal/config
             - github.com/plumline/plumline/internal/status
+            - github.com/plumline/plumline/internal/shape
           deny:
             - pkg: github.com/plumline/plumline
               desc: the lowest layer imports only its own packages
@@ -48,6 +50,8 @@ linters:
             - "${base-path}/internal/target/**"
             - "${base-path}/internal/gpfdist/**"
             - "${base-path}/internal/ddl/**"
+            - "${base-path}/internal/pgsource/**"
+            - "${base-path}/internal/mysqltarget/**"
             - "!$test"
           allow:
             - github.com/plumline/plumline/internal/schema
@@ -55,10 +59,13 @@ linters:
             - github.com/plumline/plumline/internal/change
             - github.com/plumline/plumline/internal/config
             - github.com/plumline/plumline/internal/status
+            - github.com/plumline/plumline/internal/shape
             - github.com/plumline/plumline/internal/source
             - github.com/plumline/plumline/internal/target
             - github.com/plumline/plumline/internal/gpfdist
             - github.com/plumline/plumline/internal/ddl
+            - github.com/plumline/plumline/internal/pgsource
+            - github.com/plumline/plumline/internal/mysqltarget
           deny:
             - pkg: github.com/plumline/plumline
               desc: a driver imports only drivers and words
@@ -70,6 +77,7 @@ linters:
             - "${base-path}/apply/**"
             - "${base-path}/checkpoint/**"
             - "${base-path}/wal/**"
+            - "${base-path}/load/**"
             - "!$test"
           allow:
             - github.com/plumline/plumline/internal/schema
@@ -77,10 +85,13 @@ linters:
             - github.com/plumline/plumline/internal/change
             - github.com/plumline/plumline/internal/config
             - github.com/plumline/plumline/internal/status
+            - github.com/plumline/plumline/internal/shape
             - github.com/plumline/plumline/internal/source
             - github.com/plumline/plumline/internal/target
             - github.com/plumline/plumline/internal/gpfdist
             - github.com/plumline/plumline/internal/ddl
+            - github.com/plumline/plumline/internal/pgsource
+            - github.com/plumline/plumline/internal/mysqltarget
           deny:
             - pkg: github.com/plumline/plumline
               desc: a stage imports only drivers and words, never another stage

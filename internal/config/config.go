@@ -40,6 +40,9 @@ type Config struct {
 	Layout Layout `key:"layout"`
 	Tables []Rule `key:"tables"`
 
+	Loads    []Transfer `key:"loads"`
+	Postgres Postgres   `key:"postgres"`
+
 	Apply    Apply    `key:"apply"`
 	Snapshot Snapshot `key:"snapshot"`
 	Recopy   Recopy   `key:"recopy"`

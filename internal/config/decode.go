@@ -156,6 +156,10 @@ func scalar(from any, to field) error {
 		if value, err = strconv.Atoi(text); err != nil {
 			err = errors.New("must be a whole number")
 		}
+	case float64:
+		if value, err = strconv.ParseFloat(text, 64); err != nil {
+			err = errors.New("must be a number")
+		}
 	case uint32:
 		if value, err = strconv.ParseUint(text, 10, 32); err != nil {
 			err = errors.New("must be a whole number from 0 to 4294967295")

@@ -81,6 +81,8 @@ func (c *Config) mistakes() problems {
 	p.require(c.Verify.RowsPerSecond >= 0, "verify.rows_per_second", "cannot be negative")
 	p.require(c.Verify.Every > 0, "verify.every", "must be more than 0")
 	c.Gpfdist.check(&p)
+	c.checkLoads(&p)
+	c.checkPostgres(&p)
 
 	appendOptimized := c.Layout.appendOptimized() || slices.ContainsFunc(c.Tables, Rule.appendOptimized)
 	c.Layout.check(&p, "layout.", appendOptimized)
