@@ -18,11 +18,10 @@ import (
 // ErrNoTable says that a name is not that of a replicated table.
 var ErrNoTable = errors.New("no such table is replicated")
 
-// Wait returns once the target shows all that the source had committed when it was called. It fails
-// at once if a table is stale or failed.
-func (p *Pipeline) Wait(ctx context.Context) error {
+// await is Pipeline.Wait for one source.
+func (l *lane) await(ctx context.Context) error {
 	for {
-		err := p.inSession(ctx, func(ctx context.Context, s *session) error { return s.wait(ctx) })
+		err := l.inSession(ctx, func(ctx context.Context, s *session) error { return s.wait(ctx) })
 		if ctx.Err() != nil || !errors.Is(err, errNoSession) && !source.Transient(err) {
 			return err
 		}
@@ -67,12 +66,11 @@ func allLive(tables []*change.TableState) (live bool, err error) {
 	return live, nil
 }
 
-// Resync has tables copied again, whatever their state. A name may leave out its database.
-func (p *Pipeline) Resync(ctx context.Context, tables ...string) error {
-	if _, held := p.pause.state(); held {
+func (l *lane) resync(ctx context.Context, tables []string) error {
+	if _, held := l.pause.state(); held {
 		return errors.New("the pipeline is paused; run plumline resume first")
 	}
-	return p.inSession(ctx, func(ctx context.Context, s *session) error {
+	return l.inSession(ctx, func(ctx context.Context, s *session) error {
 		return s.recopy(ctx, tables, "a resync was asked for", false)
 	})
 }
@@ -94,18 +92,21 @@ func (s *session) recopy(ctx context.Context, tables []string, reason string, au
 func (b *board) find(database, table string) (n schema.Name, known bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	for at := range len(table) {
+		if n = (schema.Name{Database: table[:at], Table: table[at+1:]}); table[at] == '.' && b.byName[n] != nil {
+			return n, true
+		}
+	}
 	n = schema.Name{Database: database, Table: strings.TrimPrefix(table, database+".")}
 	return n, b.byName[n] != nil
 }
 
-// Repair has tables copied again, by the pipeline's daemon wherever that runs, or else by this
-// call. It returns once they are live.
-func (p *Pipeline) Repair(ctx context.Context, tables ...schema.Name) error {
+func (l *lane) repair(ctx context.Context, tables []schema.Name) error {
 	names := make([]string, len(tables))
 	for i, n := range tables {
 		names[i] = n.String()
 	}
-	server, err := target.Open(ctx, p.target, "plumline repair")
+	server, err := target.Open(ctx, l.target, "plumline repair")
 	if err != nil {
 		return err
 	}
@@ -114,14 +115,14 @@ func (p *Pipeline) Repair(ctx context.Context, tables ...schema.Name) error {
 		return err
 	}
 	defer conn.Close()
-	if err := target.RequestCopies(ctx, conn, p.name, names); err != nil {
+	if err := target.RequestCopies(ctx, conn, l.name, names); err != nil {
 		return err
 	}
-	return p.persist(ctx, &attempt{goal: complete, standby: func() error {
-		if left, err := target.Requests(ctx, conn, p.name); err != nil || len(left) > 0 {
+	return l.persist(ctx, &attempt{goal: complete, standby: func() error {
+		if left, err := target.Requests(ctx, conn, l.name); err != nil || len(left) > 0 {
 			return err
 		}
-		cp, err := target.ReadCheckpoint(ctx, conn, p.name)
+		cp, err := target.ReadCheckpoint(ctx, conn, l.name)
 		if err != nil {
 			return err
 		}
@@ -157,9 +158,9 @@ func (s *session) serveRequests(ctx context.Context) error {
 		}
 		for _, r := range requests {
 			err := s.recopy(ctx, []string{r.Table}, "a repair was asked for", false)
-			if n, _ := s.board.find(s.source.Database, r.Table); errors.Is(err, ErrNoTable) {
+			if database, table, _ := strings.Cut(r.Table, "."); errors.Is(err, ErrNoTable) {
 				// It may have been made with the binlog off.
-				err = s.observe(ctx, []schema.Name{n})
+				err = s.observe(ctx, []schema.Name{{Database: database, Table: table}})
 			}
 			if err != nil {
 				return err

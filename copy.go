@@ -11,6 +11,7 @@ import (
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/source"
+	"github.com/plumline/plumline/internal/value"
 	"github.com/plumline/plumline/snapshot"
 )
 
@@ -82,7 +83,7 @@ func (s *session) load(ctx context.Context, job *apply.Job, size source.Size) er
 		}
 		err := job.Load(ctx, guess, read, func() apply.Loaded {
 			if loaded.Rows, loaded.Altered = rows.Count(), rows.Altered(); chunked {
-				loaded.Chunk = new(rows.Chunk())
+				loaded.Chunk = new(s.shaper.Seal(t, rows.Chunk()))
 			}
 			return loaded
 		})
@@ -100,7 +101,11 @@ func (s *session) load(ctx context.Context, job *apply.Job, size source.Size) er
 	if err := s.awaitVisible(ctx, job); err != nil {
 		return err
 	}
-	return s.copier.Copy(ctx, t, size, job.Progress.Chunks, load)
+	done, err := s.shaper.Unseal(t, job.Progress.Chunks)
+	if err != nil {
+		return err
+	}
+	return s.copier.Copy(ctx, t, size, done, load)
 }
 
 // awaitVisible returns once chunks would show all that the source has logged so far.
@@ -180,12 +185,12 @@ func (s *session) readBy(ctx context.Context, job *apply.Job) (change.Order, err
 // catchUp replays collected changes until few enough are left for the stream to wait for them.
 func (s *session) catchUp(ctx context.Context, job *apply.Job) error {
 	const few, rounds = 1 << 20, 20
-	read := func(ctx context.Context, job *apply.Job, where string, write func([]byte) error) (altered []change.Alteration, err error) {
+	read := func(ctx context.Context, job *apply.Job, rows change.Match, write func([]byte) error) (altered []change.Alteration, err error) {
 		err = s.sources.with(ctx, func(c *source.Conn) error {
 			if _, err := binlog.WaitVisible(ctx, c); err != nil {
 				return err
 			}
-			altered, err = readerOn(c)(ctx, job, where, write)
+			altered, err = readerOn(c)(ctx, job, rows, write)
 			return err
 		})
 		return altered, err
@@ -203,7 +208,11 @@ func (s *session) catchUp(ctx context.Context, job *apply.Job) error {
 }
 
 func readerOn(c *source.Conn) apply.Reader {
-	return func(ctx context.Context, job *apply.Job, where string, write func([]byte) error) (altered []change.Alteration, err error) {
+	return func(ctx context.Context, job *apply.Job, rows change.Match, write func([]byte) error) (altered []change.Alteration, err error) {
+		where, err := value.SourceCondition(job.State.Definition, rows)
+		if err != nil {
+			return nil, err
+		}
 		err = snapshot.ReadView(ctx, c, job.State.Definition, where, func(ctx context.Context, rows *snapshot.Rows) error {
 			err := rows.Each(ctx, write)
 			altered = rows.Altered()

@@ -25,10 +25,10 @@ func (s *session) expose(ctx context.Context) (hide func()) {
 }
 
 // inSession runs work with a context that ends with the present session.
-func (p *Pipeline) inSession(ctx context.Context, work func(context.Context, *session) error) error {
-	p.mu.Lock()
-	s := p.current
-	p.mu.Unlock()
+func (l *lane) inSession(ctx context.Context, work func(context.Context, *session) error) error {
+	l.mu.Lock()
+	s := l.current
+	l.mu.Unlock()
 	if s == nil {
 		return errNoSession
 	}

@@ -15,7 +15,7 @@ import (
 // A feed gives the applier its events: a binlog.Stream, or a still.
 type feed interface {
 	Run(context.Context, *change.Queue) error
-	Discover(ctx context.Context, database string) error
+	Discover(ctx context.Context, databases ...string) error
 	Observe(context.Context, ...schema.Name) error
 	Head() binlog.Head
 	Close()
@@ -55,31 +55,40 @@ func (f *still) with(work func(*source.Conn) error) error {
 	return work(f.view)
 }
 
-func (f *still) Discover(ctx context.Context, database string) error {
+func (f *still) Discover(ctx context.Context, databases ...string) error {
 	var known []schema.Name
 	for _, t := range f.cp.Tables {
 		if t.Phase != change.Dropped {
 			known = append(known, t.Name)
 		}
 	}
-	return f.emit(ctx, known, true)
+	return f.emit(ctx, known, databases)
 }
 
 func (f *still) Observe(ctx context.Context, names ...schema.Name) error {
-	return f.emit(ctx, names, false)
+	return f.emit(ctx, names, nil)
 }
 
-// emit announces the definitions of the named tables, and with all of the others too.
-func (f *still) emit(ctx context.Context, names []schema.Name, all bool) error {
-	found := map[schema.Name]*schema.Table{}
+// emit announces the definitions of the named tables, and of all in the whole databases.
+func (f *still) emit(ctx context.Context, names []schema.Name, whole []string) error {
+	found, databases := map[schema.Name]*schema.Table{}, slices.Clone(whole)
+	for _, n := range names {
+		databases = append(databases, n.Database)
+	}
+	slices.Sort(databases)
 	err := f.s.sources.with(ctx, func(c *source.Conn) error {
-		tables, err := c.Tables(ctx, f.s.source.Database)
-		for _, t := range tables {
-			if found[t.Name] = f.s.config.Shape(t); all {
-				names = append(names, t.Name)
+		for _, database := range slices.Compact(databases) {
+			tables, err := c.Tables(ctx, database)
+			if err != nil {
+				return err
+			}
+			for _, t := range tables {
+				if found[t.Name] = t; slices.Contains(whole, database) {
+					names = append(names, t.Name)
+				}
 			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return err
@@ -87,7 +96,9 @@ func (f *still) emit(ctx context.Context, names []schema.Name, all bool) error {
 	slices.SortFunc(names, schema.Name.Compare)
 	var events []change.Event
 	for _, n := range slices.Compact(names) {
-		events = append(events, change.Event{Kind: change.SchemaChange, Schema: &change.Schema{Op: change.Observe, Name: n, Table: found[n]}})
+		step := &change.Schema{Op: change.Observe, Name: n, Table: found[n]}
+		f.s.shaper.Step(step)
+		events = append(events, change.Event{Kind: change.SchemaChange, Schema: step})
 	}
 	return f.s.queue.Put(ctx, append(events, change.Event{Kind: change.Commit, Position: f.cp.Position}))
 }

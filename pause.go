@@ -55,26 +55,23 @@ func (p *pause) sitOut(ctx context.Context) error {
 	return nil
 }
 
-// Pause holds the target at a commit boundary for so long, or with 0 until Resume. It returns once
-// the target holds.
-func (p *Pipeline) Pause(ctx context.Context, d time.Duration) error {
-	p.pause.set(true, d)
-	for p.pause.hold(false) {
-		if _, held := p.pause.state(); held {
+// begin returns once the target holds.
+func (p *pause) begin(ctx context.Context, d time.Duration) error {
+	p.set(true, d)
+	for p.hold(false) {
+		if _, held := p.state(); held {
 			break
 		}
 		if err := sleep(ctx, pausePoll); err != nil {
-			p.Resume()
 			return err
 		}
 	}
 	return nil
 }
 
-// Resume ends a pause.
-func (p *Pipeline) Resume() {
-	p.pause.set(false, 0)
-	p.pause.hold(false)
+func (p *pause) end() {
+	p.set(false, 0)
+	p.hold(false)
 }
 
 func (s *session) obeyPause(ctx context.Context) error {

@@ -1,21 +1,18 @@
 package plumline
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
+	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/plumline/plumline/checkpoint"
 	"github.com/plumline/plumline/internal/config"
-	"github.com/plumline/plumline/internal/source"
+	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/status"
-	"github.com/plumline/plumline/internal/target"
 )
 
 // Config is all that a pipeline can be told. Start from DefaultConfig.
@@ -27,24 +24,13 @@ type Status = status.Status
 // DefaultConfig returns the default settings, which lack only Source and Target.
 func DefaultConfig() Config { return config.Default() }
 
-// A Pipeline replicates one source into one target. One call of Run, Snapshot or Repair may be
+// A Pipeline replicates its sources into one target. One call of Run, Snapshot or Repair may be
 // under way at a time. The other methods are safe for concurrent use.
 type Pipeline struct {
 	config Config
-	name   string
-	source source.Address
-	// replica is nil unless chunks are read from another server than the binlog.
-	replica  *source.Address
-	target   target.Address
-	throttle *throttle
-	log      *slog.Logger
-	store    *checkpoint.Store
-	board    *board
-	pause    pause
-
-	mu sync.Mutex
-	// current is nil between sessions.
-	current *session
+	log    *slog.Logger
+	// lanes has one for each source, or none if the settings ask for one-time loads.
+	lanes []*lane
 }
 
 // New checks the settings, and connects to nothing.
@@ -52,134 +38,118 @@ func New(cfg Config, log *slog.Logger) (*Pipeline, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	from, err := sourceAddress(cfg.Source, cfg.SourcePassword)
-	if err != nil {
-		return nil, err
-	}
-	to, err := target.ParseURL(cfg.Target, cfg.TargetPassword)
-	if err != nil {
-		return nil, err
-	}
-	p := &Pipeline{config: cfg, name: cmp.Or(cfg.Name, from.Database), source: from, target: to, log: log}
-	if cfg.Snapshot.Source != "" {
-		replica, err := sourceAddress(cfg.Snapshot.Source, cfg.SourcePassword)
+	p := &Pipeline{config: cfg, log: log}
+	for _, own := range cfg.PerSource() {
+		l, err := newLane(own, log)
 		if err != nil {
-			return nil, fmt.Errorf("snapshot.source: %w", err)
+			return nil, own.Blame(err)
 		}
-		p.replica = &replica
+		p.lanes = append(p.lanes, l)
 	}
-	p.throttle = newThrottle(cfg.Snapshot)
-	p.store = checkpoint.New(cfg.StateDir, p.name, to.String())
-	p.board = newBoard(p.name, from.String(), to.String(), log)
 	return p, nil
 }
 
-// sourceAddress reads a URL. A password that is not empty replaces the URL's.
-func sourceAddress(url, password string) (source.Address, error) {
-	address, err := source.ParseURL(url)
-	if password != "" {
-		address = address.WithPassword(password)
+// each does work on all lanes side by side. The first error ends it for the others.
+func (p *Pipeline) each(ctx context.Context, work func(context.Context, *lane) error) error {
+	g, ctx := errgroup.WithContext(ctx)
+	for _, l := range p.lanes {
+		g.Go(func() error { return l.config.Blame(work(ctx, l)) })
 	}
-	return address, err
+	return g.Wait()
 }
 
-// A goal is what a run of sessions is for.
-type goal uint8
-
-const (
-	// follow never ends by itself.
-	follow goal = iota
-	// complete ends once all tables are live.
-	complete
-	// refresh is complete, but first has all tables copied again if they are live already.
-	refresh
-)
-
-// An attempt carries what one session leaves to the next.
-type attempt struct {
-	goal goal
-	// Each of these says that some session got so far: it reached both servers, it began to stream,
-	// it saw all tables.
-	connected, started, discovered bool
-	fault                          error
-	// standby is called each second while another daemon has the lease. An error ends the wait.
-	standby func() error
-}
-
-// Run loads the tables and follows the source until ctx ends, and then returns nil. It fails only
-// on what is wrong at the start; later it tries again for as long as it takes.
+// Run loads the tables and follows the sources until ctx ends, and then returns nil. It fails only
+// on what is wrong at the start; later it tries again for as long as it takes. Of several sources,
+// one that cannot be reached holds up no other.
 func (p *Pipeline) Run(ctx context.Context) error {
-	err := p.persist(ctx, &attempt{goal: follow})
+	err := p.each(ctx, func(ctx context.Context, l *lane) error {
+		return l.persist(ctx, &attempt{goal: follow, connected: len(p.lanes) > 1})
+	})
 	if ctx.Err() != nil {
 		return nil
 	}
 	return err
 }
 
-// Snapshot loads the tables, or resumes an unfinished load, or refreshes a finished one. They
-// appear together, as of one source commit.
+// Snapshot loads the tables, or resumes an unfinished load, or refreshes a finished one. Those of
+// one source appear together, as of one commit.
 func (p *Pipeline) Snapshot(ctx context.Context) error {
-	return p.persist(ctx, &attempt{goal: refresh, standby: func() error {
-		return errors.New("a daemon is running pipeline " + p.name + " on this target; stop it, or use plumline resync")
-	}})
+	return p.each(ctx, func(ctx context.Context, l *lane) error {
+		return l.persist(ctx, &attempt{goal: refresh, standby: func() error {
+			return errors.New("a daemon is running pipeline " + l.name + " on this target; stop it, or use plumline resync")
+		}})
+	})
 }
 
-// errDone ends a session that has reached its goal.
-var errDone = errors.New("done")
+// Wait returns once the target shows all that the sources had committed when it was called. It
+// fails at once if a table is stale or failed.
+func (p *Pipeline) Wait(ctx context.Context) error {
+	return p.each(ctx, func(ctx context.Context, l *lane) error { return l.await(ctx) })
+}
 
-// A finalError is one that another session would meet again.
-type finalError struct{ error }
+// Pause holds the target at a commit boundary for so long, or with 0 until Resume. It returns once
+// the target holds.
+func (p *Pipeline) Pause(ctx context.Context, d time.Duration) error {
+	err := p.each(ctx, func(ctx context.Context, l *lane) error { return l.pause.begin(ctx, d) })
+	if err != nil {
+		p.Resume()
+	}
+	return err
+}
 
-func (e finalError) Unwrap() error { return e.error }
+// Resume ends a pause.
+func (p *Pipeline) Resume() {
+	for _, l := range p.lanes {
+		l.pause.end()
+	}
+}
 
-// patience is how many sessions in a row may fail before a run that has an end gives up.
-const patience = 8
-
-// persist runs sessions until one reaches the goal.
-func (p *Pipeline) persist(ctx context.Context, a *attempt) error {
-	defer p.board.setState(status.Stopped)
-	pauses := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.2, Multiplier: 2, MaxInterval: 5 * time.Second}
-	for failures := 1; ; failures++ {
-		start, before := time.Now(), p.board.position()
-		err := p.runSession(ctx, a)
-		if a.started && (time.Since(start) > 2*pauses.MaxInterval || p.board.position() != before) {
-			failures = 1
-			pauses.Reset()
+// Resync has tables copied again, whatever their state. A name may leave out its source and its database.
+func (p *Pipeline) Resync(ctx context.Context, tables ...string) error {
+	chosen := map[*lane][]string{}
+	for _, table := range tables {
+		found := false
+		for _, l := range p.lanes {
+			own := strings.TrimPrefix(table, l.config.Qualified(""))
+			if _, known := l.board.find(l.source.Database, own); known || len(p.lanes) == 1 {
+				chosen[l], found = append(chosen[l], own), true
+			}
 		}
-		switch {
-		case errors.Is(err, errDone):
+		if !found {
+			return fmt.Errorf("%s: %w", table, ErrNoTable)
+		}
+	}
+	return p.each(ctx, func(ctx context.Context, l *lane) error {
+		if chosen[l] == nil {
 			return nil
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case !a.started && (!a.connected || !transient(err)), errors.As(err, new(finalError)), a.goal != follow && failures > patience:
-			return err
 		}
-		a.fault = err
-		p.board.failed(err)
-		if err := sleep(ctx, pauses.NextBackOff()); err != nil {
-			return err
-		}
-	}
+		return l.resync(ctx, chosen[l])
+	})
 }
 
-func transient(err error) bool {
-	return source.Transient(err) || target.Classify(err) == target.Transient
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
+// Repair has tables of the named source, or of the only one, copied again: by the pipeline's daemon
+// wherever that runs, or else by this call. It returns once they are live.
+func (p *Pipeline) Repair(ctx context.Context, source string, tables ...schema.Name) error {
+	for _, l := range p.lanes {
+		if l.config.SourceName == source {
+			return l.repair(ctx, tables)
+		}
 	}
+	return errors.New("the pipeline has no source " + source)
 }
 
 // Status describes the pipeline as it is now.
 func (p *Pipeline) Status() Status {
-	s := p.board.status()
-	if until, held := p.pause.state(); held && s.State != status.Stopped {
-		s.State, s.PausedUntil = status.Paused, until
+	each := make([]Status, len(p.lanes))
+	for i, l := range p.lanes {
+		each[i] = l.status()
 	}
-	return s
+	if len(p.config.Sources) == 0 {
+		return each[0]
+	}
+	var names []string
+	for _, s := range p.config.Sources {
+		names = append(names, s.Name)
+	}
+	return status.Combine(p.config.Name, names, each)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/plumline/plumline/binlog"
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/shape"
 	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
 )
@@ -25,10 +26,11 @@ func (s *session) resume(ctx context.Context, conn *target.Conn) (err error) {
 		return err
 	}
 	s.board.reset(cp)
+	s.shaper = shape.New(&s.config, cp.Tables)
 	if err := s.pause.sitOut(ctx); err != nil {
 		return err
 	}
-	restart := apply.Restart{Fault: s.fault, Shape: s.config.Shape, Fresh: !s.started}
+	restart := apply.Restart{Fault: s.fault, Shape: s.shaper.Table, Fresh: !s.started}
 	if err := s.chooseStart(ctx, cp, &restart); err != nil {
 		return err
 	}
@@ -52,12 +54,12 @@ func (s *session) openStream(ctx context.Context, cp *change.Checkpoint) (*binlo
 	tables := map[schema.Name]*schema.Table{}
 	for _, t := range cp.Tables {
 		if t.Phase != change.Dropped {
-			tables[t.Name] = t.Definition
+			tables[t.Name] = t.Definition.Plain()
 		}
 	}
 	return binlog.Open(ctx, binlog.Options{
 		Server: s.from, Pipeline: s.name + " " + cp.Instance, ServerID: s.config.ServerID, SpoolDir: s.config.StateDir,
-		From: cp.Position, Tables: tables, Databases: cp.Databases, Tracked: s.tracked, Wanted: s.wanted, Shape: s.config.Shape, Log: s.log,
+		From: cp.Position, Tables: tables, Databases: cp.Databases, Tracked: s.tracked, Wanted: s.wanted, Shaper: s.shaper, Log: s.log,
 	})
 }
 
@@ -125,11 +127,9 @@ func (s *session) checkSameSource(ctx context.Context, cp *change.Checkpoint, re
 // checkShowsTables refuses a source whose tables all seem gone. With no binlog to say that they
 // were dropped, they are more likely hidden.
 func (s *session) checkShowsTables(ctx context.Context) error {
-	return s.sources.with(ctx, func(c *source.Conn) error {
-		sizes, err := c.Sizes(ctx, s.source.Database)
-		if err == nil && len(sizes) == 0 {
-			return finalError{fmt.Errorf("source %s shows no tables, and the target has some; check the account's grants, or pass --new-source once", s.source)}
-		}
-		return err
-	})
+	sizes, err := s.sizes(ctx)
+	if err == nil && len(sizes) == 0 {
+		return finalError{fmt.Errorf("source %s shows no tables, and the target has some; check the account's grants, or pass --new-source once", s.source)}
+	}
+	return err
 }

@@ -137,10 +137,8 @@ func (sc *scheduler) startCopies(ctx context.Context, due []*change.TableState) 
 		return nil
 	}
 	if time.Since(sc.sizedAt) > time.Minute || sc.brakes.isNew(due) && time.Since(sc.sizedAt) > 100*time.Millisecond {
-		err := sc.sources.with(ctx, func(c *source.Conn) (err error) {
-			sc.sizes, err = c.Sizes(ctx, sc.source.Database)
-			return err
-		})
+		var err error
+		sc.sizes, err = sc.session.sizes(ctx)
 		if sc.sizedAt = time.Now(); err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/plumline/plumline/apply"
 	"github.com/plumline/plumline/internal/change"
-	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/shape"
 	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/status"
 	"github.com/plumline/plumline/internal/target"
@@ -25,7 +25,7 @@ const queueShare = 12
 
 // A session is one unbroken stretch of work with both servers.
 type session struct {
-	*Pipeline
+	*lane
 	*attempt
 	// ctx ends with the session. It is for calls from outside.
 	ctx context.Context
@@ -36,6 +36,7 @@ type session struct {
 	// logged says that the source's binlog can be followed.
 	logged bool
 	feed   feed
+	shaper *shape.Shaper
 	copier *snapshot.Copier
 	// readers bounds the queries that read whole chunks or tables.
 	readers *semaphore.Weighted
@@ -52,18 +53,18 @@ type session struct {
 	ready chan struct{}
 }
 
-func (p *Pipeline) runSession(ctx context.Context, a *attempt) (err error) {
-	s := &session{Pipeline: p, attempt: a, queue: change.NewQueue(int64(p.config.Memory) / queueShare), ready: make(chan struct{})}
+func (l *lane) runSession(ctx context.Context, a *attempt) (err error) {
+	s := &session{lane: l, attempt: a, queue: change.NewQueue(int64(l.config.Memory) / queueShare), ready: make(chan struct{})}
 	defer s.sources.close()
 	defer s.chunks.close()
 	if err := s.openSource(ctx); err != nil {
 		return err
 	}
-	if s.to, err = target.Open(ctx, p.target, target.Application(p.name)); err != nil {
+	if s.to, err = target.Open(ctx, l.target, target.Application(l.name)); err != nil {
 		return err
 	}
 	s.connected = true
-	lease, err := s.to.Acquire(ctx, p.name, s.standBy)
+	lease, err := s.to.Acquire(ctx, l.name, s.standBy)
 	if err != nil {
 		return err
 	}
@@ -128,7 +129,7 @@ func (s *session) openSource(ctx context.Context) (err error) {
 		}
 	}
 	return s.sources.with(ctx, func(c *source.Conn) error {
-		if !s.started {
+		if !s.started && (s.source.Database != "" || len(s.config.Databases) == 0) {
 			if err := c.CheckDatabase(ctx, s.source.Database); err != nil {
 				return err
 			}
@@ -153,20 +154,20 @@ func (s *session) standBy() error {
 	return nil
 }
 
-// tracked reports whether a table is in the replicated database.
-func (s *session) tracked(n schema.Name) bool {
-	return n.Database == s.source.Database || s.from.LowerCaseNames != 0 && strings.EqualFold(n.Database, s.source.Database)
-}
-
-func (s *session) wanted(n schema.Name) bool { return s.tracked(n) && !s.config.For(n).Skip }
-
 // discover brings in the tables that the binlog has never mentioned, once for each process.
 func (s *session) discover(ctx context.Context) error {
 	if !s.discovered {
-		if err := s.feed.Discover(ctx, s.source.Database); err != nil {
+		databases, err := s.databases(ctx)
+		if err != nil {
 			return err
 		}
-		err := s.applier.AfterQueued(ctx, func(ctx context.Context, h apply.Hold) error {
+		if err := s.feed.Discover(ctx, databases...); err != nil {
+			return err
+		}
+		err = s.applier.AfterQueued(ctx, func(ctx context.Context, h apply.Hold) error {
+			if unused := s.shaper.Unused(); unused != nil {
+				return finalError{errors.Join(unused...)}
+			}
 			err := h.CheckWay(ctx)
 			if err != nil && ctx.Err() == nil && target.Classify(err) != target.Transient {
 				return finalError{err}
@@ -186,6 +187,7 @@ func (s *session) discover(ctx context.Context) error {
 	if err := s.serveRequests(ctx); err != nil {
 		return err
 	}
+	s.shaper.Close()
 	close(s.ready)
 	s.board.sawAllTables()
 	return nil

@@ -95,7 +95,7 @@ func (a *Applier) newColumnValues(ctx context.Context, t target.Table, from []in
 	if !slices.Contains(from, -1) {
 		return nil, nil
 	}
-	codec, err := value.NewCodec(ctx, t.Source, a.Source.Charsets)
+	defaults, err := a.Source.Defaults(ctx, t.Source)
 	if err != nil {
 		return nil, err
 	}
@@ -105,11 +105,11 @@ func (a *Applier) newColumnValues(ctx context.Context, t target.Table, from []in
 			continue
 		}
 		column := &t.Source.Columns[i]
-		field, known := codec.AppendDefault(nil, i)
-		if !known {
+		field := defaults[i]
+		if field.IsAbsent() {
 			return nil, fmt.Errorf("the value of the new column %s is not known", column.Name)
 		}
-		if !change.Field(field).IsNull() {
+		if !field.IsNull() {
 			values[t.Columns[i].Slot] = string(value.AppendText(nil, column, field))
 		}
 	}

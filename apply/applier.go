@@ -8,7 +8,6 @@ import (
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/config"
 	"github.com/plumline/plumline/internal/schema"
-	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/status"
 	"github.com/plumline/plumline/internal/target"
 )
@@ -20,12 +19,22 @@ type Options struct {
 	Conn   *target.Conn
 	Pool   *target.Pool
 	Ledger *target.Ledger
-	// Source is asked how it spells and compares text, never for rows.
-	Source *source.Server
+	Source Source
 	Queue  *change.Queue
 	// Wanted says whether a table is replicated.
 	Wanted   func(schema.Name) bool
 	Observer Observer
+}
+
+// A Source is asked what its definitions mean and how it compares text, never for rows.
+type Source interface {
+	// Defaults returns the default of each column, which is Absent where it is not known exactly.
+	Defaults(ctx context.Context, t *schema.Table) ([]change.Field, error)
+	// Alike returns the pairs of places in left and right of the tuples that are equal in the columns.
+	// It is asked only about foreign keys that act.
+	Alike(ctx context.Context, columns []schema.Column, left, right [][]change.Field) ([][2]int, error)
+	// OmitsVirtualColumns says that a partial image may leave out a generated column that has changed.
+	OmitsVirtualColumns() bool
 }
 
 // An Observer hears what an Applier does, on the Applier's goroutine.

@@ -121,6 +121,9 @@ func (a *Applier) commit(ctx context.Context) error {
 		a.noteChurn(t, done.Counts[t.ID])
 	}
 	for _, t := range a.open.restated {
+		if t.Definition != nil {
+			t.Lineage = t.Definition.Lineage
+		}
 		done.Tables = append(done.Tables, t.TableState)
 	}
 	done.Instance, done.Position, done.Batch, done.Events = a.Ledger.Instance, a.position, a.number(), a.open.events

@@ -2,14 +2,12 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/plumline/plumline/internal/change"
-	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
-	"github.com/plumline/plumline/internal/value"
 )
 
 // doubts are the rows that must be read from the source again: by their keys, and by the values of
@@ -108,25 +106,10 @@ func (r *replay) findReferrers(ctx context.Context, d *doubts, number int, tuple
 // reread takes in the source's rows that have one of the tuples in the columns at places.
 func (r *replay) reread(ctx context.Context, places []int, tuples map[string]bool) error {
 	const perQuery = 500
-	var fields []change.Field
 	for part := range slices.Chunk(slices.Collect(maps.Keys(tuples)), perQuery) {
-		terms := make([]string, len(part))
-		for i, tuple := range part {
-			var term []byte
-			fields = splitTuple([]byte(tuple), fields)
-			for n, place := range places {
-				if n > 0 {
-					term = append(term, " AND "...)
-				}
-				column := &r.Source.Columns[place]
-				if !value.HasSourceLiteral(column, fields[n]) {
-					return errDoubtsAll
-				}
-				term = value.AppendSourceLiteral(append(append(term, source.QuoteName(column.Name)...), " = "...), column, fields[n])
-			}
-			terms[i] = string(term)
-		}
-		if err := r.load(ctx, "("+strings.Join(terms, " OR ")+")", true); err != nil {
+		if err := r.load(ctx, change.Match{Places: places, Tuples: splitTuples(part)}); errors.Is(err, change.ErrUnmatchable) {
+			return errDoubtsAll
+		} else if err != nil {
 			return err
 		}
 	}
@@ -138,19 +121,19 @@ func (r *replay) reload(ctx context.Context) error {
 	r.reset()
 	r.conn.Use(target.Freely)
 	r.conn.Queue("DELETE FROM " + r.Quoted())
-	if err := r.load(ctx, "", false); err != nil {
+	if err := r.load(ctx, change.Match{}); err != nil {
 		return err
 	}
 	return r.merge(ctx, r.conn)
 }
 
-func (r *replay) load(ctx context.Context, where string, loose bool) error {
+func (r *replay) load(ctx context.Context, match change.Match) error {
 	var c rowChange
 	r.read = true
-	altered, err := r.source(ctx, r.Job, where, func(rows []byte) error {
+	altered, err := r.source(ctx, r.Job, match, func(rows []byte) error {
 		for rows = slices.Clone(rows); len(rows) > 0; {
 			rows = c.next(change.Insert, rows, false)
-			if err := r.put(&c, loose); err != nil {
+			if err := r.put(&c, match.Places != nil); err != nil {
 				return err
 			}
 		}

@@ -105,6 +105,14 @@ func splitTuple(tuple []byte, fields []change.Field) []change.Field {
 	return fields
 }
 
+func splitTuples(tuples []string) [][]change.Field {
+	split := make([][]change.Field, len(tuples))
+	for i, tuple := range tuples {
+		split[i] = splitTuple([]byte(tuple), nil)
+	}
+	return split
+}
+
 // row makes a row of fields.
 func (s *slab) row(fields []change.Field) change.Row {
 	s.scratch = change.AppendCount(s.scratch[:0], len(fields))

@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	"github.com/plumline/plumline/internal/change"
-	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
-	"github.com/plumline/plumline/internal/value"
 )
 
 // A writer reduces changes and merges them into one table of one shape.
@@ -25,24 +23,19 @@ type writer struct {
 func newWriter(t target.Table) *writer { return &writer{reducer: reducer{key: t.Key}, Table: t} }
 
 // prepare makes a partial change as whole as its event allows.
-func (w *writer) prepare(ctx context.Context, c *rowChange, from *source.Server) error {
+func (w *writer) prepare(ctx context.Context, c *rowChange, from Source) (err error) {
 	if c.old == nil && w.defaults == nil {
-		codec, err := value.NewCodec(ctx, w.Source, from.Charsets)
-		if err != nil {
+		if w.defaults, err = from.Defaults(ctx, w.Source); err != nil {
 			return err
-		}
-		for i := range w.Columns {
-			field, known := codec.AppendDefault(nil, i)
-			if column := &w.Source.Columns[i]; !known || column.Generated != "" || column.AutoIncrement {
-				field = change.AppendMarker(nil, change.Absent)
-			}
-			w.defaults = append(w.defaults, field)
 		}
 	}
 	earlier := w.defaults
 	if c.unknown = c.old == nil; !c.unknown && c.new != nil {
 		if earlier = c.was; from.OmitsVirtualColumns() {
 			earlier, c.unknown = withoutOutdated(w.Source, c)
+		}
+		if was, masked := withoutMaskedPatches(w.Source, c, earlier); masked {
+			earlier, c.unknown = was, true
 		}
 	}
 	if err := w.complete(c, earlier); err != nil {

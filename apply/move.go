@@ -81,7 +81,7 @@ func (a *Applier) moveAside(ctx context.Context, t *table, why string) error {
 		return err
 	}
 	reason := why + "; its rows are kept in " + aside.String() + ", which you may drop"
-	record := &table{TableState: change.TableState{ID: id, Name: t.Name, Destination: &aside, Phase: change.Dropped, Reason: reason, AsOf: t.AsOf}}
+	record := &table{TableState: change.TableState{ID: id, Name: t.Name, Destination: &aside, Phase: change.Dropped, Reason: reason, AsOf: t.AsOf, Lineage: t.Lineage}}
 	if t.Phase == change.Live {
 		record.AsOf = a.position.Time
 	}

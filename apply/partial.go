@@ -115,6 +115,8 @@ func withoutOutdated(t *schema.Table, c *rowChange) (was []change.Field, outdate
 		if t.Columns[place].Generated == "" || !c.is[place].IsAbsent() {
 			continue
 		}
+		// It may also depend on a column that is left out.
+		changed[place] = len(t.Columns) < len(t.Plain().Columns)
 		for other := range t.Columns {
 			changed[place] = changed[place] || changed[other] && t.Columns[place].MayDependOn(t.Columns[other].Name)
 		}
@@ -124,4 +126,16 @@ func withoutOutdated(t *schema.Table, c *rowChange) (was []change.Field, outdate
 		}
 	}
 	return was, outdated
+}
+
+// withoutMaskedPatches makes the masked columns that an update has patched Absent, in it and in the
+// old values that it returns, since only the source has their new values. It reports whether there are any.
+func withoutMaskedPatches(t *schema.Table, c *rowChange, was []change.Field) (_ []change.Field, found bool) {
+	for place, f := range c.is {
+		if f.IsPatch() && t.Columns[place].Masked() {
+			c.is[place], was, found = change.AppendMarker(nil, change.Absent), slices.Clone(was), true
+			was[place] = c.is[place]
+		}
+	}
+	return was, found
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/target"
-	"github.com/plumline/plumline/internal/value"
 )
 
 // stageReferences stages tuples of values for the columns at places, each followed by its number.
@@ -66,18 +65,10 @@ func (a *Applier) addSpellings(ctx context.Context, e *edge, values target.Stage
 		return err
 	}
 	columns := target.Pick(child.Source.Columns, e.to)
-	literals := func(tuples []string) [][]string {
-		rows := make([][]string, len(tuples))
-		for i, tuple := range tuples {
-			for j, f := range splitTuple([]byte(tuple), nil) {
-				rows[i] = append(rows[i], string(value.AppendSourceLiteral(nil, &columns[j], f)))
-			}
-		}
-		return rows
-	}
+
 	var near []string
 	ask := func() error {
-		pairs, err := a.Source.EqualRows(ctx, columns, literals(near), literals(olds))
+		pairs, err := a.Source.Alike(ctx, columns, splitTuples(near), splitTuples(olds))
 		for _, pair := range pairs {
 			// A row that a cascade would leave as it is must not match, or it would match for ever.
 			spelling, next := near[pair[0]], moves[olds[pair[1]]]

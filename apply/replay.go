@@ -10,9 +10,9 @@ import (
 	"github.com/plumline/plumline/internal/target"
 )
 
-// A Reader passes on the source's rows of a job's table that meet a condition, or all of them if it
-// is empty. What it reads is no older than any change that was collected before the call.
-type Reader func(ctx context.Context, j *Job, where string, write func(rows []byte) error) ([]change.Alteration, error)
+// A Reader passes on the source's rows of a job's table that a Match chooses.
+// What it reads is no older than any change that was collected before the call.
+type Reader func(ctx context.Context, j *Job, rows change.Match, write func(rows []byte) error) ([]change.Alteration, error)
 
 // replayBudget bounds the bytes of collected changes that are reduced at once.
 const replayBudget = 8 << 20

@@ -52,10 +52,14 @@ func (s *Stream) Observe(ctx context.Context, names ...schema.Name) error {
 	return nil
 }
 
-// Discover is Observe for every table that the server or the stream knows in a database. A
-// DatabaseDefault step comes first.
-func (s *Stream) Discover(ctx context.Context, database string) error {
-	return s.Observe(ctx, schema.Name{Database: database})
+// Discover is Observe for every table that the server or the stream knows in the databases.
+// DatabaseDefault steps come first.
+func (s *Stream) Discover(ctx context.Context, databases ...string) error {
+	names := make([]schema.Name, len(databases))
+	for i, database := range databases {
+		names[i].Database = database
+	}
+	return s.Observe(ctx, names...)
 }
 
 // attempt takes a name without a Table for a whole database.

@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -9,8 +10,10 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/config"
 	"github.com/plumline/plumline/internal/ddl"
 	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/shape"
 )
 
 // A reader is the state of a Stream. It keeps the position, and decides where Commits go.
@@ -38,11 +41,13 @@ type reader struct {
 	// quiet is the last time at which the source is known to have stood at or before at.
 	quiet time.Time
 	idle  bool
+	// committedAt is the time of the last transaction, as the source has logged it.
+	committedAt int64
 }
 
 func newReader(o *Options, f *facts) *reader {
-	if o.Shape == nil {
-		o.Shape = func(t *schema.Table) *schema.Table { return t }
+	if o.Shaper == nil {
+		o.Shaper = shape.New(&config.Config{}, nil)
 	}
 	if o.Log == nil {
 		o.Log = slog.New(slog.DiscardHandler)
@@ -98,7 +103,7 @@ func (r *reader) handle(ctx context.Context, e *event) error {
 }
 
 func (r *reader) finish(ctx context.Context, t *transaction) (err error) {
-	r.idle = false
+	r.idle, r.committedAt = false, cmp.Or(t.micros, int64(t.seconds)*1e6)
 	switch t.ending {
 	case prepared:
 		err = r.waiting.hold(t)
@@ -180,7 +185,7 @@ func (r *reader) emit(e *change.Event) {
 	if r.owed {
 		r.commit()
 	}
-	r.emitting = true
+	r.emitting, e.CommittedAt = true, r.committedAt
 	r.out.add(e)
 }
 

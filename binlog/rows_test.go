@@ -7,8 +7,9 @@ import (
 	"testing"
 
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/config"
 	"github.com/plumline/plumline/internal/dbtest"
-	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/shape"
 )
 
 const tableA = "CREATE TABLE a (id INT PRIMARY KEY, v TEXT);"
@@ -116,12 +117,7 @@ func TestValuesThatNeedTheServer(t *testing.T) {
 func TestShape(t *testing.T) {
 	dbtest.EachSource(t, func(t *testing.T, src *dbtest.Source) {
 		f := newFollower(t, src)
-		f.options.Shape = func(t *schema.Table) *schema.Table {
-			shaped := *t
-			shaped.Columns = append([]schema.Column(nil), t.Columns...)
-			shaped.Columns[0].As = "text"
-			return &shaped
-		}
+		f.options.Shaper = shape.New(&config.Config{Tables: []config.Rule{{Match: "*", Types: []config.ColumnType{{Type: "date", As: "text"}}}}}, nil)
 		f.run()
 		must(t, f.stream.Discover(t.Context(), src.Name))
 		f.expect("CREATE TABLE a (d DATE); SET sql_mode = ''; INSERT INTO a VALUES ('0000-00-00'); CREATE TABLE skip (d DATE);"+

@@ -1,8 +1,6 @@
 package binlog
 
 import (
-	"slices"
-
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
 )
@@ -35,9 +33,7 @@ func (d *decoder) decodeQuery(kind eventType, body []byte) error {
 		if step.Op != change.Truncate && step.Op != change.Rename {
 			d.touched(step.Name)
 		}
-		if step.Op == change.DeleteRange {
-			d.checkRange(step)
-		}
+
 	}
 	d.announce(effect.Steps...)
 	if effect.Unbounded && !effect.Internal {
@@ -53,14 +49,6 @@ func (d *decoder) decodeQuery(kind eventType, body []byte) error {
 		}
 	}
 	return nil
-}
-
-// checkRange gives up on bounds that were written for another type than the column has on the target.
-func (d *decoder) checkRange(step *change.Schema) {
-	t, _ := d.catalog.Table(step.Name)
-	if column := step.Range.Column; t != nil && d.shape(t).Columns[column].As != t.Columns[column].As {
-		*step = change.Schema{Op: change.Recopy, Name: step.Name, Table: t, Reason: "a partition was removed, and its column has a type override"}
-	}
 }
 
 // meetParents starts to track the tables in other databases from which changes cascade to these.
@@ -104,15 +92,15 @@ func parentsOf(tables ...*schema.Table) (parents []schema.Name) {
 func (d *decoder) announce(steps ...change.Schema) {
 	for _, step := range steps {
 		d.revision++
-		step.Table, step.Renames = d.shape(step.Table), slices.Clone(step.Renames)
+		plain := step.Table
+		d.Shaper.Step(&step)
 		for _, move := range step.Renames {
 			delete(d.shapes, move.From)
+			delete(d.shapes, move.To)
 		}
-		for i := range step.Renames {
-			step.Renames[i].Table = d.shape(step.Renames[i].Table)
-		}
-		if step.Op == change.Drop {
-			delete(d.shapes, step.Name)
+		delete(d.shapes, step.Name)
+		if known, _ := d.catalog.Table(step.Name); known != nil && step.Table != nil && known == plain {
+			d.shapes[step.Name] = shaped{known, step.Table}
 		}
 		d.emit(&change.Event{Kind: change.SchemaChange, Schema: &step})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/shape"
 	"github.com/plumline/plumline/internal/source"
 )
 
@@ -34,9 +35,9 @@ type Options struct {
 	Tracked func(schema.Name) bool
 	// Wanted says whether a table's rows are replicated. An answer stands until the next schema step.
 	Wanted func(schema.Name) bool
-	// Shape applies type overrides to a definition, which may have them already.
-	Shape func(*schema.Table) *schema.Table
-	Log   *slog.Logger
+	// Shaper sees every step, and gives the definitions that rows are read with. Nil has no rules.
+	Shaper *shape.Shaper
+	Log    *slog.Logger
 }
 
 // A Head says how far reading has come.

@@ -37,7 +37,7 @@ type table struct {
 
 func (t *table) matters() bool { return t.wanted || t.parent || t.suspect || t.tracked && !t.exists }
 
-// A shaped is a definition in the catalog, and its form with the user's type overrides.
+// A shaped is a definition in the catalog, and its form under the user's rules.
 type shaped struct{ plain, shaped *schema.Table }
 
 // shape gives the same pointer for as long as the catalog does.
@@ -47,7 +47,7 @@ func (d *decoder) shape(t *schema.Table) *schema.Table {
 	}
 	s := d.shapes[t.Name]
 	if s.plain != t {
-		s = shaped{t, d.Shape(t)}
+		s = shaped{t, d.Shaper.Table(t)}
 		d.shapes[t.Name] = s
 	}
 	return s.shaped

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -128,7 +129,11 @@ func (d *daemon) successor(ctx context.Context, current *generation) (*generatio
 
 // mayReplace lets problems pass that the current settings have too, as a reload may cure only some.
 func mayReplace(ctx context.Context, current *generation, cfg config.Config) error {
-	if was := current.cfg; cfg.Listen != was.Listen || cfg.Source != was.Source || cfg.Target != was.Target || cfg.Name != was.Name || cfg.StateDir != was.StateDir {
+	was := current.cfg
+	moved := slices.ContainsFunc(cfg.Sources, func(s config.Source) bool {
+		return slices.ContainsFunc(was.Sources, func(old config.Source) bool { return s.Name == old.Name && s.URL != old.URL })
+	})
+	if cfg.Listen != was.Listen || cfg.Source != was.Source || moved || cfg.Target != was.Target || cfg.Name != was.Name || cfg.StateDir != was.StateDir {
 		return errors.New("a change of source, target, name, state_dir or listen needs a restart")
 	}
 	ctx, cancel := context.WithTimeout(ctx, reloadPatience)

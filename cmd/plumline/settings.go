@@ -10,10 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/plumline/plumline"
 	"github.com/plumline/plumline/internal/admin"
 	"github.com/plumline/plumline/internal/config"
-	"github.com/plumline/plumline/internal/source"
-	"github.com/plumline/plumline/internal/target"
 )
 
 const (
@@ -46,6 +45,10 @@ func addSettings(cmd *cobra.Command) {
 	addSetting(cmd, "target-password-file", "target_password_file", "a `file` that holds the target's password")
 	addSetting(cmd, "name", "name", "the pipeline's `name` on the target (default: the source database's)")
 	addSetting(cmd, "target-schema", "target_schema", "the `schema` for the tables (default: named after the source database)")
+	addSetting(cmd, "databases", "databases", "`patterns` for further databases, joined by commas")
+	addSetting(cmd, "include", "include", "`patterns` for the only tables to replicate, such as shop.order*,shop.users")
+	addSetting(cmd, "exclude", "exclude", "`patterns` for tables to leave out")
+	addSetting(cmd, "grant", "grant", "the `roles` that may read every table")
 	addSwitch(cmd, "keep-case", "keep_case", "keep the case of names instead of folding them to lower case")
 	addSwitch(cmd, "adopt", "adopt", "take over tables that already exist on the target, and replace their rows")
 }
@@ -77,9 +80,7 @@ func settings(cmd *cobra.Command) (config.Config, error) {
 		err = cfg.Validate()
 	}
 	if err == nil {
-		_, sourceErr := source.ParseURL(cfg.Source)
-		_, targetErr := target.ParseURL(cfg.Target, cfg.TargetPassword)
-		err = errors.Join(sourceErr, targetErr)
+		_, err = plumline.New(cfg, logger())
 	}
 	if err != nil {
 		return cfg, usageError{err}

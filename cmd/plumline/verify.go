@@ -141,7 +141,7 @@ func (v *verification) repair(ctx context.Context, cfg config.Config, o verify.O
 		return nil, err
 	}
 	o.Log.Info("copying " + status.Plural(len(names), "table") + " again")
-	if err := p.Repair(ctx, names...); err != nil {
+	if err := p.Repair(ctx, cfg.SourceName, names...); err != nil {
 		return nil, fmt.Errorf("repairing: %w", err)
 	}
 	o.Tables = func(name schema.Name) bool { return slices.Contains(names, name) }

@@ -35,6 +35,8 @@ type Event struct {
 	// NoCascade says that the source had foreign key checks off.
 	NoCascade bool
 	Altered   []Alteration
+	// CommittedAt is when the source committed the transaction, in microseconds since 1970.
+	CommittedAt int64
 
 	Schema *Schema
 

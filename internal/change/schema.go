@@ -38,7 +38,11 @@ type Schema struct {
 	Table *schema.Table
 	// From gives, for each column of an Alter's Table, its place in the old definition, or -1 for a
 	// new column, which holds its default in every row. The key stays the same.
-	From      []int
+	From []int
+	// ColumnRenames maps old names, in lower case, to new ones, for a Recopy whose statement renamed columns.
+	ColumnRenames map[string]string
+	// RowsOf names the table whose rows this one has taken over, if it is not a Rename that did so.
+	RowsOf    *schema.Name
 	Renames   []Renamed
 	Range     *Range
 	Collation string

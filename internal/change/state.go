@@ -33,6 +33,8 @@ type TableState struct {
 	Name schema.Name `json:"name"`
 	// Definition holds at the pipeline's position. It is nil while unknown.
 	Definition *schema.Table `json:"definition,omitempty"`
+	// Lineage is that of the last Definition that was known.
+	Lineage *schema.Lineage `json:"lineage,omitempty"`
 	// Observed says that Definition was read from the source since the table last needed a copy.
 	Observed bool `json:"observed,omitempty"`
 	// Destination is nil until the table exists on the target.

@@ -12,6 +12,12 @@ import (
 type Config struct {
 	Source string `key:"source"`
 	Target string `key:"target"`
+	// Sources takes the place of Source where there are several servers.
+	Sources []Source `key:"sources"`
+	// Databases are patterns for the databases to replicate beside the one in the URL.
+	Databases []string `key:"databases"`
+	// SourceName is that of the one source in a result of PerSource, if it has a name.
+	SourceName string
 	// SourcePassword and TargetPassword replace those in the URLs, unless they are empty.
 	SourcePassword string `key:"source_password,secret"`
 	TargetPassword string `key:"target_password,secret"`
@@ -39,6 +45,15 @@ type Config struct {
 	Adopt  bool   `key:"adopt"`
 	Layout Layout `key:"layout"`
 	Tables []Rule `key:"tables"`
+	// Include and Exclude are patterns for tables. Rules come after them.
+	Include []string `key:"include"`
+	Exclude []string `key:"exclude"`
+	// NewTables and NewColumns are "add" or "ignore".
+	NewTables  string `key:"new_tables"`
+	NewColumns string `key:"new_columns"`
+	// Grant lists the roles that may read every table.
+	Grant   []string `key:"grant"`
+	MaskKey string   `key:"mask_key,secret"`
 
 	Loads    []Transfer `key:"loads"`
 	Postgres Postgres   `key:"postgres"`
@@ -103,14 +118,16 @@ type Gpfdist struct {
 // Default returns the settings that hold unless the user gives others. It lacks Source and Target.
 func Default() Config {
 	return Config{
-		StateDir: defaultStateDir(),
-		Listen:   "127.0.0.1:7586",
-		MaxLag:   time.Minute,
-		Memory:   256 * MiB,
-		Snapshot: Snapshot{Readers: 4, ChunkSize: 32 * MiB, CollectLimit: 50 * GiB, MaxThreadsRunning: 100},
-		Recopy:   Recopy{PerDay: 3, AutoLimit: 50 * GiB},
-		Verify:   Verify{Every: 24 * time.Hour, Repair: true},
-		Gpfdist:  Gpfdist{Mode: "auto"},
+		StateDir:   defaultStateDir(),
+		Listen:     "127.0.0.1:7586",
+		MaxLag:     time.Minute,
+		NewTables:  "add",
+		NewColumns: "add",
+		Memory:     256 * MiB,
+		Snapshot:   Snapshot{Readers: 4, ChunkSize: 32 * MiB, CollectLimit: 50 * GiB, MaxThreadsRunning: 100},
+		Recopy:     Recopy{PerDay: 3, AutoLimit: 50 * GiB},
+		Verify:     Verify{Every: 24 * time.Hour, Repair: true},
+		Gpfdist:    Gpfdist{Mode: "auto"},
 	}
 }
 

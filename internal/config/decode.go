@@ -22,6 +22,8 @@ type field struct {
 	secret bool
 	// inFile says that the key's value is not the secret but the name of its file.
 	inFile bool
+	// whole says that a lone text is one item of a list, whatever commas it has.
+	whole bool
 }
 
 // fields returns a struct's fields by key.
@@ -33,7 +35,7 @@ func fields(v reflect.Value) map[string]field {
 			continue
 		}
 		value := v.FieldByIndex(f.Index)
-		all[key] = field{Value: value, secret: option == "secret"}
+		all[key] = field{Value: value, secret: option == "secret", whole: option == "whole"}
 		if all[key].secret {
 			all[key+fileSuffix] = field{Value: value, inFile: true}
 		}
@@ -96,6 +98,9 @@ func (d *decoder) value(key string, from any, to field) {
 			d.add(key, "must be a section with keys among "+strings.Join(slices.Sorted(maps.Keys(fields(to.Value))), ", "))
 		}
 	case reflect.Slice:
+		if text, isText := from.(string); isText && to.whole {
+			from = []any{text}
+		}
 		d.list(key, from, to.Value)
 	default:
 		if err := scalar(from, to); err != nil {

@@ -77,12 +77,15 @@ func nested(key, value string) map[string]any {
 	return map[string]any{key: value}
 }
 
-// Keys lists every setting but the table rules, which only a file can hold, as in "apply.interval".
+// Keys lists every setting but the lists of sections, which only a file can hold, as in "apply.interval".
 func Keys() []string {
 	var keys []string
 	for key, f := range fields(reflect.ValueOf(Config{})) {
 		switch f.Kind() {
 		case reflect.Slice:
+			if f.Type().Elem().Kind() == reflect.String {
+				keys = append(keys, key)
+			}
 		case reflect.Struct:
 			for inner := range fields(f.Value) {
 				keys = append(keys, key+"."+inner)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,6 +40,10 @@ func (p *problems) oneOf(key, word string, words ...string) {
 	p.require(word == "" || slices.Contains(words, word), key, "must be "+strings.Join(words[:last], ", ")+" or "+words[last])
 }
 
+func (p *problems) schemaName(key, name string) {
+	p.require(name != "plumline" && !strings.HasPrefix(name, "pg_"), key, "cannot be plumline or start with pg_, as those names are reserved")
+}
+
 func (p problems) err() error {
 	errs := make([]error, len(p))
 	for i, e := range p {
@@ -52,7 +55,7 @@ func (p problems) err() error {
 // Validate returns every mistake in the settings, each as an *Error. The drivers judge the URLs.
 func (c *Config) Validate() error {
 	var p problems
-	p.require(c.Source != "", "source", "is missing; give --source mysql://user@host:3306/database, set PLUMLINE_SOURCE, or use --config")
+	p.require(c.Source != "" || len(c.Sources) > 0, "source", "is missing; give --source mysql://user@host:3306/database, set PLUMLINE_SOURCE, or use --config")
 	p.require(c.Target != "", "target", "is missing; give --target postgres://user@host:5432/database, set PLUMLINE_TARGET, or use --config")
 	return append(p, c.mistakes()...).err()
 }
@@ -65,8 +68,7 @@ func (c *Config) mistakes() problems {
 	p.require(c.ControlToken == "" || len(c.ControlToken) >= 16, "control_token", "must have at least 16 characters; try `openssl rand -hex 16`")
 	p.require(c.MaxLag > 0, "max_lag", "must be more than 0")
 	p.require(len(c.TargetSchema) <= 63, "target_schema", "must have at most 63 bytes")
-	p.require(c.TargetSchema != "plumline" && !strings.HasPrefix(c.TargetSchema, "pg_"), "target_schema",
-		"cannot be plumline or start with pg_, as those names are reserved")
+	p.schemaName("target_schema", c.TargetSchema)
 	p.require(c.Apply.Interval == nil || *c.Apply.Interval >= 0, "apply.interval", "cannot be negative")
 	p.require(c.Memory >= 128*MiB, "memory", "must be at least 128MiB")
 	p.require(c.Snapshot.RowsPerSecond >= 0, "snapshot.rows_per_second", "cannot be negative")
@@ -81,6 +83,8 @@ func (c *Config) mistakes() problems {
 	p.require(c.Verify.RowsPerSecond >= 0, "verify.rows_per_second", "cannot be negative")
 	p.require(c.Verify.Every > 0, "verify.every", "must be more than 0")
 	c.Gpfdist.check(&p)
+	c.checkSources(&p)
+	c.checkShaping(&p)
 	c.checkLoads(&p)
 	c.checkPostgres(&p)
 
@@ -88,8 +92,8 @@ func (c *Config) mistakes() problems {
 	c.Layout.check(&p, "layout.", appendOptimized)
 	for i, r := range c.Tables {
 		prefix := fmt.Sprintf("tables[%d].", i)
-		r.checkOwn(&p, prefix)
-		r.check(&p, prefix, appendOptimized)
+		c.checkRule(&p, prefix, r)
+		r.Layout.check(&p, prefix, appendOptimized)
 	}
 	return p
 }
@@ -108,15 +112,6 @@ func (g Gpfdist) check(p *problems) {
 	p.require(g.CertFile == "" || g.KeyFile != "", "gpfdist.cert_file", "needs gpfdist.key_file too")
 	p.require(g.KeyFile == "" || g.CertFile != "", "gpfdist.key_file", "needs gpfdist.cert_file too")
 	p.require(g.CAFile == "" || g.CertFile != "", "gpfdist.ca_file", "needs gpfdist.cert_file too")
-}
-
-func (r Rule) checkOwn(p *problems, prefix string) {
-	_, err := path.Match(r.Match, "")
-	p.require(err == nil, prefix+"match", `has an unclosed [ or ends with \; write \[ for a bracket`)
-	p.require(r.Match == "*" || strings.Contains(r.Match, "."), prefix+"match", "must be a pattern for database.table, such as shop.tmp_*")
-	for i, override := range r.Types {
-		p.require(override.Column != "" && override.As != "", fmt.Sprintf("%stypes[%d]", prefix, i), "needs both column and as")
-	}
 }
 
 func (l Layout) appendOptimized() bool { return l.Storage == "row" || l.Storage == "column" }

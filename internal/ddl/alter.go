@@ -31,6 +31,11 @@ func (r *run) alterTable(cmd command) {
 	}
 	if r.tracks(n) && (len(rest) > 0 || partitions != nil) {
 		r.alter(n, cmd.ignore, rest, partitions)
+		for i := range r.effect.Steps {
+			if step := &r.effect.Steps[i]; step.Op == change.Recopy && step.Name == n {
+				step.ColumnRenames = renamesIn(rest)
+			}
+		}
 	}
 	if r.err != nil {
 		return

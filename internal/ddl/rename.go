@@ -94,6 +94,7 @@ func (m *renaming) plan(from, to schema.Name, vacates bool) {
 	case m.inScope(to) && (e.migration != nil || !m.inScope(from)):
 		m.drops = append(m.drops, from)
 		m.arrive(change.Recopy, to, ordinary(t), "it was renamed from a table that is not replicated")
+		m.arrivals[len(m.arrivals)-1].RowsOf = &from
 	case m.inScope(to) || !m.inScope(from) || len(m.Children(from)) > 0:
 		m.renames = append(m.renames, change.Renamed{From: from, To: to, Table: t})
 	default:
@@ -119,6 +120,7 @@ func (m *renaming) isReplaced(n schema.Name) bool {
 func (m *renaming) leave(of, to schema.Name, t *schema.Table) {
 	switch {
 	case !m.inScope(to):
+		return
 	case !isLeftover(to, of):
 		m.arrive(change.Recopy, to, t, "it holds the rows of "+of.String()+" from before an online schema change")
 	case t == nil:
@@ -128,6 +130,7 @@ func (m *renaming) leave(of, to schema.Name, t *schema.Table) {
 		t.Migration = &schema.Migration{Of: of, Confirmed: true}
 		m.arrive(change.Observe, to, t, "")
 	}
+	m.arrivals[len(m.arrivals)-1].RowsOf = &of
 }
 
 func (m *renaming) commit() {

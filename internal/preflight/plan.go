@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/shape"
 	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
 	"github.com/plumline/plumline/internal/value"
@@ -64,7 +65,7 @@ func (c *checker) planTable(ctx context.Context, definition *schema.Table, old *
 		Name: name.String(), Target: old.String(), Key: []string{}, Rows: size.Rows, Bytes: size.Bytes,
 		TargetBytes: size.Bytes + size.Rows*(rowOverhead+keyOverhead), Exists: c.placed[name] != nil,
 	}
-	shaped := c.cfg.Shape(definition)
+	shaped := shape.New(&c.cfg, nil).Table(definition)
 	mistyped := checkTypes(shaped)
 	if mistyped != nil {
 		shaped = definition

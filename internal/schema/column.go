@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"fmt"
 	"strings"
 	"unicode/utf8"
 )
@@ -38,6 +39,8 @@ const (
 	UUID      Kind = "uuid"
 	Inet4     Kind = "inet4"
 	Inet6     Kind = "inet6"
+	// Native is a column whose values already have the binary form of the target type in Column.Type.
+	Native Kind = "native"
 )
 
 // Column is one source column.
@@ -63,7 +66,40 @@ type Column struct {
 	AutoIncrement bool    `json:"auto_increment,omitempty"`
 	// As is the target type that the user chose in place of the usual one.
 	As string `json:"as,omitempty"`
+	// Type is the target type of a Native column.
+	Type string `json:"type,omitempty"`
+	// Mask replaces the column's values, but for NULL, as they are read.
+	Mask Mask `json:"mask,omitzero"`
+	// Alias is the target name that the user chose.
+	Alias string `json:"alias,omitempty"`
 }
+
+// A Mask turns a value into text that does not give it away. The zero value is no mask.
+type Mask struct {
+	// With is Hash or Redact.
+	With string `json:"with"`
+	// KeyID tells one key of a Hash from another. The Key itself is never stored.
+	KeyID string `json:"key_id,omitempty"`
+	Key   Secret `json:"-"`
+}
+
+// The ways to mask.
+const (
+	Hash   = "hash"
+	Redact = "redact"
+)
+
+// A Secret is text that no fmt verb prints.
+type Secret string
+
+// Format is part of fmt.Formatter.
+func (Secret) Format(fmt.State, rune) {}
+
+// ID is equal for masks that give equal text, and empty for none.
+func (m Mask) ID() string { return m.With + m.KeyID }
+
+// Masked reports whether the target gets other values than the source has.
+func (c *Column) Masked() bool { return c.Mask.With != "" }
 
 // DefaultKind says what a column holds when a statement gives it no value.
 type DefaultKind string

@@ -20,7 +20,70 @@ type Destination struct {
 	Layout Layout   `json:"layout,omitzero"`
 	// Adopted marks a table that the user made. Its layout, key and other columns are left alone.
 	Adopted bool `json:"adopted,omitempty"`
+	// Into is the rule that chose the table's name, if one did.
+	Into    string  `json:"into,omitempty"`
+	Shaping Shaping `json:"shaping,omitzero"`
 }
+
+// Shaping is what the target does to rows on their way into a table.
+type Shaping struct {
+	// Origin is what the column with RoleOrigin holds for this source table, where several share the table.
+	Origin string `json:"origin,omitempty"`
+	// Filter is a condition in the target's SQL, on the target's names of the columns.
+	Filter string `json:"filter,omitempty"`
+	// OnDelete is "" to delete, Mark or Ignore.
+	OnDelete string `json:"on_delete,omitempty"`
+	// Added are the columns that mirror nothing.
+	Added []AddedColumn `json:"added,omitempty"`
+}
+
+// The ways to keep a row that the source has deleted.
+const (
+	Mark   = "mark"
+	Ignore = "ignore"
+)
+
+// An AddedColumn is one that the target fills.
+type AddedColumn struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	Role Role   `json:"role"`
+	// SQL is the expression of a computed column.
+	SQL string `json:"sql,omitempty"`
+}
+
+// Role says what an AddedColumn holds. The values are stored.
+type Role string
+
+// The roles.
+const (
+	RoleOrigin     Role = "origin"
+	RoleComputed   Role = "computed"
+	RoleDeletedAt  Role = "deleted_at"
+	RoleCommitTime Role = "commit_time"
+	RoleOperation  Role = "operation"
+)
+
+// Named returns the name of the added column that has a role, or "".
+func (s *Shaping) Named(role Role) string {
+	for _, c := range s.Added {
+		if c.Role == role {
+			return c.Name
+		}
+	}
+	return ""
+}
+
+// Equal reports whether two shapings give the same rows.
+func (s *Shaping) Equal(o *Shaping) bool {
+	return s.Origin == o.Origin && s.Filter == o.Filter && s.OnDelete == o.OnDelete && slices.Equal(s.Added, o.Added)
+}
+
+// Shared reports whether the table has rows of other source tables too.
+func (d *Destination) Shared() bool { return d.Shaping.Origin != "" }
+
+// Keeps reports whether the table keeps the rows that the source deletes.
+func (d *Destination) Keeps() bool { return d.Shaping.OnDelete != "" }
 
 // A TargetColumn is the counterpart of one source column.
 type TargetColumn struct {
@@ -32,6 +95,8 @@ type TargetColumn struct {
 	Stored string `json:"stored,omitempty"`
 	// Slot stays with a column through renames.
 	Slot int `json:"slot"`
+	// Mask is the ID of the mask that the values have been through.
+	Mask string `json:"mask,omitempty"`
 }
 
 // Layout says how a table is stored. All but the partitions is for Greenplum only.

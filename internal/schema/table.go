@@ -41,6 +41,24 @@ type Table struct {
 	Unsupported string `json:"unsupported,omitempty"`
 	// Migration marks a work table of an online schema change tool, which is not replicated.
 	Migration *Migration `json:"migration,omitempty"`
+	// Whole is the source's own definition, if rules have masked, renamed or left out columns. Rows
+	// have only Columns, and indexes and foreign keys may then name columns that are missing.
+	Whole *Table `json:"whole,omitempty"`
+	// Lineage is nil unless some rule depends on it. It is stored beside the definition, which it outlasts.
+	Lineage *Lineage `json:"-"`
+}
+
+// Plain returns the definition with all of the source's columns.
+func (t *Table) Plain() *Table {
+	if t != nil && t.Whole != nil {
+		return t.Whole
+	}
+	return t
+}
+
+// MasksKey reports whether the target lacks the values by which the source finds a row.
+func (t *Table) MasksKey() bool {
+	return slices.ContainsFunc(t.Key(), func(place int) bool { return t.Columns[place].Masked() })
 }
 
 // Index is a source index. The primary key has the name PRIMARY.

@@ -61,8 +61,10 @@ type Position struct {
 
 // Source describes one source server.
 type Source struct {
-	// Name is the source's address, without its password.
+	// Name is the source's address, without its password. One that the settings name has that in Address, and its own State.
 	Name    string `json:"name"`
+	Address string `json:"address,omitempty"`
+	State   State  `json:"state,omitempty"`
 	Version string `json:"version"`
 	Progress
 	// RetentionSeconds is the time until the source may purge the binlog at Position, if it ever does.

@@ -81,6 +81,11 @@ func (s *Status) Unready(maxLag time.Duration) string {
 	if s.State == Starting || s.State == Standby || s.State == Stopped {
 		return "the pipeline's state is " + string(s.State)
 	}
+	for _, source := range s.Sources {
+		if source.State == Retrying && source.Position == (Position{}) {
+			return "source " + source.Name + " has not been reached yet"
+		}
+	}
 	totals := s.Totals()
 	switch {
 	case totals.Tables[change.Live]+totals.Tables[change.Dropped] < len(s.Tables):

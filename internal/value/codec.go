@@ -17,8 +17,10 @@ type Codec struct {
 
 	table   *schema.Table
 	columns []column
-	key     []int
-	trace   trace
+	// logged has a column for each one in the binlog, with place -1 for those that are left out.
+	logged []*column
+	key    []int
+	trace  trace
 }
 
 // A column is a source column with all that its writer needs.
@@ -33,11 +35,19 @@ type column struct {
 	charset    *charset
 	labels     []label
 	json       jsonStyle
+	masker     *Masker
 	trace      *trace // nil where alterations are of no interest
 }
 
 func newColumn(c *schema.Column) (column, error) {
-	col := column{Column: c, sourceType: sourceTypes[c.Kind], form: formOf(c), charset: utf8mb4}
+	masker, err := NewMasker(c.Mask)
+	if err != nil {
+		return column{}, err
+	} else if masker != nil {
+		plain := *c
+		plain.Mask, c = schema.Mask{}, &plain
+	}
+	col := column{Column: c, sourceType: sourceTypes[c.Kind], form: formOf(c), charset: utf8mb4, masker: masker}
 	valid := true
 	switch col.family {
 	case unknownFamily:
@@ -64,9 +74,17 @@ func newColumn(c *schema.Column) (column, error) {
 func NewCodec(ctx context.Context, t *schema.Table, cs *Charsets) (*Codec, error) {
 	c := &Codec{table: t, columns: make([]column, len(t.Columns)), key: t.Key()}
 	c.trace.zeroDates = make([]int64, len(t.Columns))
-	for i := range t.Columns {
-		col, err := newColumn(&t.Columns[i])
-		if err == nil {
+	whole, kept := t.Plain(), 0
+	for i := range whole.Columns {
+		definition, place, col := &whole.Columns[i], -1, (*column)(nil)
+		if kept < len(t.Columns) && t.Columns[kept].Name == definition.Name {
+			definition, place, col = &t.Columns[kept], kept, &c.columns[kept]
+			kept++
+		} else {
+			col = new(column)
+		}
+		var err error
+		if *col, err = newColumn(definition); err == nil {
 			switch col.family {
 			case texts, enums, sets:
 				col.charset, err = cs.get(ctx, col.Charset)
@@ -75,10 +93,9 @@ func NewCodec(ctx context.Context, t *schema.Table, cs *Charsets) (*Codec, error
 			}
 		}
 		if err != nil {
-			return nil, c.columnError(i, err)
+			return nil, c.loggedError(i, err)
 		}
-		col.place, col.trace = i, &c.trace
-		c.columns[i] = col
+		col.place, col.trace, c.logged = place, &c.trace, append(c.logged, col)
 	}
 	for _, i := range c.key {
 		c.columns[i].inKey = true
@@ -86,11 +103,16 @@ func NewCodec(ctx context.Context, t *schema.Table, cs *Charsets) (*Codec, error
 	return c, nil
 }
 
-func (c *Codec) columnError(place int, err error) error {
-	if place >= len(c.table.Columns) {
-		return fmt.Errorf("%s, hidden column %d: %w", c.table.Name, place+1, err)
+func (c *Codec) columnError(name string, err error) error {
+	return fmt.Errorf("%s.%s: %w", c.table.Name, name, err)
+}
+
+// loggedError takes a place in the binlog's rows.
+func (c *Codec) loggedError(place int, err error) error {
+	if columns := c.table.Plain().Columns; place < len(columns) {
+		return c.columnError(columns[place].Name, err)
 	}
-	return fmt.Errorf("%s.%s: %w", c.table.Name, c.table.Columns[place].Name, err)
+	return fmt.Errorf("%s, hidden column %d: %w", c.table.Name, place+1, err)
 }
 
 func (c *Codec) rowError(err error) error { return fmt.Errorf("%s: %w", c.table.Name, err) }
@@ -106,6 +128,9 @@ func (c *column) tracing() bool { return c.trace != nil && !c.trace.muted }
 
 // record notes an altered value. Its row's key is filled in once the row is complete.
 func (c *column) record(kind change.AlterationKind, original []byte) {
+	if c.masker != nil {
+		original = nil
+	}
 	if c.tracing() {
 		c.trace.altered = append(c.trace.altered, change.Alteration{
 			Kind: kind, Column: c.place, Count: 1, Original: append([]byte(nil), original...),
@@ -129,7 +154,7 @@ func (c *Codec) setKeys(first int, row, old change.Row) {
 		if f.IsAbsent() || f.IsNull() || f.IsPatch() {
 			key = append(key, '?')
 		} else {
-			key = AppendText(key, c.columns[i].Column, f)
+			key = AppendText(key, &c.table.Columns[i], f)
 		}
 	}
 	for i := range c.trace.altered[first:] {

@@ -121,26 +121,34 @@ func (im *Images) appendImage(dst, data, present []byte, wanted []bool, patched 
 			nextNull++
 			if !isNull {
 				if v, data, ok = s.cut(data); !ok {
-					return dst, nil, false, c.columnError(i, errTruncated)
+					return dst, nil, false, c.loggedError(i, errTruncated)
 				}
 			}
 		}
+		if i >= len(c.logged) || c.logged[i].place < 0 {
+			continue
+		}
+		col, start := c.logged[i], len(out)
 		switch {
-		case i >= len(c.columns):
-		case wanted != nil && !wanted[i]:
+		case wanted != nil && !wanted[col.place]:
 			out = change.AppendMarker(out, change.Absent)
+			continue
 		case !isPresent:
 			out, partial = change.AppendMarker(out, change.Absent), true
+			continue
 		case isNull:
 			out = change.AppendMarker(out, change.Null)
 		case isPatch:
-			out, err = c.columns[i].appendPatch(out, v)
+			out, err = col.appendPatch(out, v)
 			partial = true
 		default:
-			out, err = im.appendStored(out, &c.columns[i], s, v)
+			out, err = im.appendStored(out, col, s, v)
 		}
 		if err != nil {
-			return dst, nil, false, c.columnError(i, err)
+			return dst, nil, false, c.loggedError(i, err)
+		}
+		if col.masker != nil {
+			out = col.mask(out, start)
 		}
 	}
 	return out, data, partial, nil

@@ -3,6 +3,7 @@ package value
 import (
 	"encoding/hex"
 	"strconv"
+	"strings"
 
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
@@ -49,9 +50,12 @@ func AppendSourceLiteral(dst []byte, c *schema.Column, f change.Field) []byte {
 	return appendText(dst, col.form, v)
 }
 
-// HasSourceLiteral reports false for an impossible date before the year 1000 that is stored as text.
+// HasSourceLiteral reports false for a masked value, and for an impossible date before the year 1000 that is stored as text.
 // The source refuses it in quotes, and takes its number for one with a year of two digits.
 func HasSourceLiteral(c *schema.Column, f change.Field) bool {
+	if c.Masked() {
+		return false
+	}
 	if family := sourceTypes[c.Kind].family; f.IsNull() || formOf(c) != asText || family != dates && family != dateTimes {
 		return true
 	}
@@ -107,3 +111,24 @@ func (c *column) appendMomentLiteral(dst []byte, m moment) []byte {
 }
 
 func appendHex(dst, v []byte) []byte { return append(hex.AppendEncode(append(dst, "X'"...), v), '\'') }
+
+// SourceCondition returns the MySQL condition for a match, which is empty if that chooses all rows.
+func SourceCondition(t *schema.Table, m change.Match) (string, error) {
+	if m.Places == nil {
+		return "", nil
+	}
+	var sql []byte
+	for i, tuple := range m.Tuples {
+		sql = append(sql, pick(i == 0, "(", " OR ")...)
+		for n, place := range m.Places {
+			column := &t.Columns[place]
+			if !HasSourceLiteral(column, tuple[n]) {
+				return "", change.ErrUnmatchable
+			}
+			sql = AppendSourceLiteral(append(sql, pick(n == 0, "", " AND ")+quoteName(column.Name)+" = "...), column, tuple[n])
+		}
+	}
+	return string(sql) + ")", nil
+}
+
+func quoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }

@@ -36,6 +36,9 @@ func (c *Codec) AppendDefault(dst []byte, column int) ([]byte, bool) {
 	default:
 		out, err = col.appendParsed(dst, text)
 	}
+	if err == nil && col.masker != nil {
+		out = col.mask(out, len(dst))
+	}
 	return pick(err == nil, out, dst), err == nil
 }
 

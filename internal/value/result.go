@@ -16,7 +16,7 @@ func (c *Codec) SelectList() string {
 	list := make([]string, len(c.columns))
 	for i := range c.columns {
 		col := &c.columns[i]
-		list[i] = "`" + strings.ReplaceAll(col.Name, "`", "``") + "`"
+		list[i] = quoteName(col.Name)
 		if col.family == identifiers {
 			list[i] = "CAST(" + list[i] + " AS BINARY(" + strconv.Itoa(col.width) + "))"
 		}
@@ -46,13 +46,16 @@ func (c *Codec) AppendResultRow(dst, packet []byte) ([]byte, error) {
 		} else {
 			v, data, ok = cutString(data)
 		}
-		err := errTruncated
+		start, err := len(out), errTruncated
 		if ok {
 			out, err = col.appendResult(out, v)
 		}
 		if err != nil {
 			c.trace.altered = c.trace.altered[:altered]
-			return dst, c.columnError(i, err)
+			return dst, c.columnError(col.Name, err)
+		}
+		if col.masker != nil {
+			out = col.mask(out, start)
 		}
 	}
 	if len(data) > 0 {

@@ -64,7 +64,7 @@ var fixedSizes = map[byte]int{
 // Bind returns a reader for the row images that follow a table map with these column types and this
 // metadata block. The error wraps ErrShape unless the map agrees with the table's definition.
 func (c *Codec) Bind(types, metadata []byte) (*Images, error) {
-	if n := len(c.columns); len(types) < n || len(types) > n+c.table.HiddenColumns() {
+	if n := len(c.logged); len(types) < n || len(types) > n+c.table.Plain().HiddenColumns() {
 		return nil, c.rowError(fmt.Errorf("%w: it has %d columns, not %d", ErrShape, len(types), n))
 	}
 	im := &Images{codec: c, slots: make([]slot, len(types))}
@@ -72,11 +72,11 @@ func (c *Codec) Bind(types, metadata []byte) (*Images, error) {
 		s := &im.slots[i]
 		var ok bool
 		if metadata, ok = s.read(code, metadata); !ok {
-			return nil, c.columnError(i, fmt.Errorf("%w: type code %d or its metadata is not valid", ErrShape, code))
+			return nil, c.loggedError(i, fmt.Errorf("%w: type code %d or its metadata is not valid", ErrShape, code))
 		}
-		if i < len(c.columns) && !s.fit(&c.columns[i]) {
-			col := &c.columns[i]
-			return nil, c.columnError(i, fmt.Errorf("%w: type code %d with size %d, length %d and scale %d is not %s(%d,%d)",
+		if i < len(c.logged) && !s.fit(c.logged[i]) {
+			col := c.logged[i]
+			return nil, c.loggedError(i, fmt.Errorf("%w: type code %d with size %d, length %d and scale %d is not %s(%d,%d)",
 				ErrShape, s.code, s.size+s.prefix, s.length, s.scale, col.Kind, col.Length, col.Scale))
 		}
 		if s.code == codeJSON {

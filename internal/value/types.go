@@ -112,6 +112,9 @@ var formNames = [...]string{
 }
 
 func formOf(c *schema.Column) form {
+	if c.Masked() {
+		return asText
+	}
 	switch c.As {
 	case "text":
 		return asText
@@ -172,6 +175,10 @@ func pick[T any](condition bool, yes, no T) T {
 // TargetType returns the column's type on the target, spelled as format_type() prints it.
 func TargetType(c *schema.Column) string {
 	switch form := formOf(c); {
+	case c.Masked():
+		return "text"
+	case c.Kind == schema.Native:
+		return c.Type
 	case form == asNumeric && c.Kind == schema.BigInt:
 		return "numeric(20,0)"
 	case form == asNumeric:
@@ -189,7 +196,7 @@ func TargetType(c *schema.Column) string {
 // CheckOverride returns an error unless the column can be stored as c.As. Its usual type always can.
 func CheckOverride(c *schema.Column) error {
 	usual := *c
-	usual.As = ""
+	usual.As, usual.Mask = "", schema.Mask{}
 	if c.As == "" || c.As == TargetType(&usual) {
 		return nil
 	}
