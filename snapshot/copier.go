@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -114,6 +115,11 @@ func (c *Copier) nextRows(ctx context.Context, r *reader, p *planner) (*Rows, er
 		return nil, err
 	}
 	k := p.key
+	if s := k.selected; s != nil {
+		rows := s.rows(r, k.clause("FORCE", slices.Concat(s.Conditions, []string{k.from(chunk.From), k.before(chunk.To)})))
+		rows.planned = chunk
+		return rows, nil
+	}
 	rows := &Rows{
 		table: k.table, planned: chunk, connect: r.connect,
 		query: func(list string) string { return k.query(list, k.from(chunk.From), k.before(chunk.To)) },

@@ -25,6 +25,10 @@ type key struct {
 	table *schema.Table
 	index *schema.Index
 	parts []part
+	// filter leaves out the NULLs of an index that is not the table's key, and whose values may repeat.
+	filter string
+	// selected is what is read of each range, if not all of it.
+	selected *Selection
 }
 
 type part struct {
@@ -86,11 +90,12 @@ func (k *key) estimate(ctx context.Context, conn *source.Conn, conditions ...str
 }
 
 func (k *key) selection(list, hint string, conditions []string) string {
-	sql := fmt.Sprintf("SELECT %s FROM %s %s INDEX (%s)", list, source.QuoteTable(k.table.Name), hint, source.QuoteName(k.index.Name))
-	if conditions = slices.DeleteFunc(slices.Clone(conditions), func(c string) bool { return c == "" }); len(conditions) > 0 {
-		sql += " WHERE " + strings.Join(conditions, " AND ")
-	}
-	return sql
+	return "SELECT " + list + k.clause(hint, conditions)
+}
+
+func (k *key) clause(hint string, conditions []string) string {
+	return fmt.Sprintf(" FROM %s %s INDEX (%s)", source.QuoteTable(k.table.Name), hint, source.QuoteName(k.index.Name)) +
+		where(slices.Concat(conditions, []string{k.filter}))
 }
 
 // list selects what boundOf needs. But for labels, that is the key as the codec selects it.

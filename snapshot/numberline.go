@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/plumline/plumline/internal/schema"
@@ -21,11 +22,11 @@ func numberLineOf(k *key) (numberLine, bool) {
 	if line.part.descending {
 		line.flip = ^line.flip
 	}
-	switch line.part.Kind {
-	case schema.TinyInt, schema.SmallInt, schema.MediumInt, schema.Int, schema.BigInt:
-		return line, k.cuttable() // a cut is what makes a wrong estimate harmless
-	}
-	return line, false
+	return line, isInteger(line.part.Kind) && k.cuttable() // a cut is what makes a wrong estimate harmless
+}
+
+func isInteger(kind schema.Kind) bool {
+	return slices.Contains([]schema.Kind{schema.TinyInt, schema.SmallInt, schema.MediumInt, schema.Int, schema.BigInt}, kind)
 }
 
 func (l numberLine) place(literal string) (uint64, error) {

@@ -151,7 +151,7 @@ func (p *planner) search(ctx context.Context, conn *source.Conn, line numberLine
 	}
 	width, err := fit(float64(rows), p.density, math.MaxUint64-start, func(width uint64) (float64, error) {
 		n, err := p.key.estimate(ctx, conn, p.key.from(s.from), p.key.before(s.to), line.compare("<", start+width))
-		if len(p.key.parts) == 1 {
+		if len(p.key.parts) == 1 && p.key.filter == "" {
 			return min(float64(n), float64(width)), err
 		}
 		return float64(n), err

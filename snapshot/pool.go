@@ -21,6 +21,8 @@ type pool struct {
 	server   *source.Server
 	turns    *semaphore.Weighted
 	idleTime time.Duration
+	// session sets up a new connection, if it is not nil.
+	session func(context.Context, *source.Conn) error
 
 	mu     sync.Mutex
 	idle   []*reader
@@ -29,7 +31,7 @@ type pool struct {
 
 // A reader is the right to one connection.
 type reader struct {
-	server *source.Server
+	pool   *pool
 	conn   *source.Conn
 	expiry *time.Timer
 }
@@ -44,7 +46,7 @@ func (p *pool) acquire(ctx context.Context) (*reader, error) {
 		p.turns.Release(1)
 		return nil, errClosed
 	}
-	r := &reader{server: p.server}
+	r := &reader{pool: p}
 	if n := len(p.idle); n > 0 {
 		last := p.idle[n-1]
 		p.idle = p.idle[:n-1]
@@ -98,11 +100,14 @@ func (r *reader) connect(ctx context.Context) (*source.Conn, error) {
 	if r.conn != nil && !r.conn.Closed() {
 		return r.conn, nil
 	}
-	conn, err := r.server.Connect(ctx)
+	conn, err := r.pool.server.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := conn.Exec(ctx, readerSession); err != nil {
+	if err = conn.Exec(ctx, readerSession); err == nil && r.pool.session != nil {
+		err = r.pool.session(ctx, conn)
+	}
+	if err != nil {
 		conn.Close()
 		return nil, err
 	}

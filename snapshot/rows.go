@@ -41,6 +41,8 @@ type Rows struct {
 	// With a key, a chunk that passes maxBytes or another limit is cut short.
 	key      *key
 	maxBytes int64
+	// loose says that the result may have other types than the table.
+	loose bool
 
 	result
 }
@@ -101,7 +103,17 @@ func (r *Rows) Each(ctx context.Context, write func(rows []byte) error) error {
 		out, overdue = memory[:0], time.Since(started) > maxViewTime || r.altered.large()
 		return err
 	}
+	var conform func([]byte) ([]byte, error)
 	err = conn.Rows(ctx, r.query(codec.SelectList()), func(packet []byte) (err error) {
+		if r.loose && r.count == 0 {
+			conform, err = conn.Conformer(r.table.Columns)
+		}
+		if conform != nil {
+			packet, err = conform(packet)
+		}
+		if err != nil {
+			return err
+		}
 		if r.key != nil && r.count >= 2 && (overdue || r.bytes+int64(len(out)) > r.maxBytes) {
 			if err := r.cutAt(conn, packet); err != nil {
 				return err
@@ -136,6 +148,9 @@ func (r *Rows) cutAt(conn *source.Conn, packet []byte) error {
 	}
 	return nil
 }
+
+// Conn returns the connection that Each will use.
+func (r *Rows) Conn(ctx context.Context) (*source.Conn, error) { return r.connect(ctx) }
 
 // Chunk returns the key range that Each read. Before Each, the range may reach further.
 func (r *Rows) Chunk() change.Chunk {

@@ -26,6 +26,8 @@ type Address struct {
 	hosts    []string // each is host:port
 	socket   string
 	tls      tlsOptions
+	// target marks the address of a server that loads write to.
+	target bool
 }
 
 // ParseURL reads a mysql:// or mariadb:// URL. Its errors quote nothing from the URL, since in a
@@ -36,6 +38,23 @@ func ParseURL(text string) (Address, error) {
 		return Address{}, fmt.Errorf("source URL: %w", err)
 	}
 	return a, nil
+}
+
+// ParseTargetURL is ParseURL for a server that is written to.
+func ParseTargetURL(text string) (Address, error) {
+	a, err := parseURL(text)
+	if err != nil {
+		return Address{}, fmt.Errorf("target URL: %w", err)
+	}
+	a.target = true
+	return a, nil
+}
+
+func (a Address) role() string {
+	if a.target {
+		return "target"
+	}
+	return "source"
 }
 
 var errEscape = errors.New("a % is not followed by two hex digits; write a literal % as %25")

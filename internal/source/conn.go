@@ -40,6 +40,8 @@ type Conn struct {
 	// unconverted says that character_set_results is NULL.
 	unconverted bool
 	columns     []resultColumn
+	// outcome is that of the last statement which gave no rows.
+	outcome Outcome
 }
 
 // Server returns the server that the connection leads to.
@@ -82,11 +84,15 @@ func (c *Conn) guard(ctx context.Context, talk func() error) error {
 func (c *Conn) send(payload []byte) error {
 	c.idle.Store(false)
 	c.sequence = 0
+	return c.sendMore(payload)
+}
+
+func (c *Conn) sendMore(payload []byte) error {
 	for {
 		n := min(len(payload), maxPart)
 		header := []byte{byte(n), byte(n >> 8), byte(n >> 16), c.sequence}
 		c.sequence++
-		_ = c.socket.SetWriteDeadline(time.Now().Add(writeTimeout))
+		_ = c.socket.SetWriteDeadline(time.Now().Add(c.writeTimeout()))
 		if _, err := c.stream.Write(slices.Concat(header, payload[:n])); err != nil {
 			return c.lost(err)
 		}
@@ -96,9 +102,17 @@ func (c *Conn) send(payload []byte) error {
 	}
 }
 
+// writeTimeout is long for a target, which stops reading rows while it waits for a lock.
+func (c *Conn) writeTimeout() time.Duration {
+	if c.server.address.target {
+		return time.Hour
+	}
+	return writeTimeout
+}
+
 func (c *Conn) lost(err error) error {
 	c.Close()
-	return linkErrorf("lost the connection to source %s: %w", c.server.Endpoint, bare(err))
+	return linkErrorf("lost the connection to %s: %w", c.server, bare(err))
 }
 
 func payloadSize(header []byte) int { return int(header[0]) | int(header[1])<<8 | int(header[2])<<16 }

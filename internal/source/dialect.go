@@ -30,6 +30,8 @@ type dialect struct {
 	hashedUniques bool
 	// anchoredTypes says that a block of SQL can declare a variable of a column's type.
 	anchoredTypes bool
+	// collations selects the number, character set and name of each collation.
+	collations string
 }
 
 func dialectOf(version string) (dialect, error) {
@@ -41,17 +43,20 @@ func dialectOf(version string) (dialect, error) {
 	mariaDB := strings.Contains(version, "MariaDB")
 	switch {
 	case mariaDB && number >= 100300:
-		return mariaDBDialect(), nil
+		return mariaDBDialect(number), nil
 	case !mariaDB && number >= 50708:
 		return mySQLDialect(number), nil
 	}
 	return dialect{}, fmt.Errorf("the source's version, %s, is too old; upgrade to MySQL 5.7 or MariaDB 10.3 at least", version)
 }
 
-func mariaDBDialect() dialect {
-	return dialect{
-		mariaDB: true,
-		session: "max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0",
+const collations = "SELECT ID, CHARACTER_SET_NAME, COLLATION_NAME FROM information_schema.COLLATIONS"
+
+func mariaDBDialect(version int) dialect {
+	d := dialect{
+		collations: collations,
+		mariaDB:    true,
+		session:    "max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0",
 		// There is no server_uuid, and server_uid changes with the port and the network card.
 		identity:       "CONCAT_WS(' ', @@server_id, @@hostname, @@datadir)",
 		gtids:          "1",
@@ -63,10 +68,15 @@ func mariaDBDialect() dialect {
 		hashedUniques:  true,
 		anchoredTypes:  true,
 	}
+	if version >= 101001 {
+		d.collations = "SELECT ID, CHARACTER_SET_NAME, FULL_COLLATION_NAME FROM information_schema.COLLATION_CHARACTER_SET_APPLICABILITY"
+	}
+	return d
 }
 
 func mySQLDialect(version int) dialect {
 	d := dialect{
+		collations:     collations,
 		session:        "max_execution_time = 0",
 		identity:       "@@server_uuid",
 		gtids:          "@@gtid_mode = 'ON'",

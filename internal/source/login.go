@@ -43,7 +43,7 @@ func (a Address) login(ctx context.Context, endpoint string) (stream, socket net
 		if ctx.Err() != nil {
 			return nil, nil, ctx.Err()
 		}
-		return nil, nil, fmt.Errorf("source %s: %w", endpoint, err)
+		return nil, nil, fmt.Errorf("%s %s: %w", a.role(), endpoint, err)
 	}
 	return stream, socket, nil
 }
@@ -103,6 +103,12 @@ func (a Address) authenticate(ctx context.Context, socket net.Conn, endpoint str
 		c.UnsetCapability(mysql.CLIENT_QUERY_ATTRIBUTES)
 		c.UnsetCapability(mysql.CLIENT_DEPRECATE_EOF)
 		c.BufferSize = 4 << 10
+		if a.target {
+			// LoadData sends only the bytes that it is given, whatever file the server asks for.
+			if err := c.SetCapability(mysql.CLIENT_LOCAL_FILES); err != nil {
+				return err
+			}
+		}
 		c.SetTLSConfig(config)
 		c.SetAttributes(map[string]string{"program_name": "plumline"})
 		return errors.Join(c.SetCapability(mysql.CLIENT_MULTI_RESULTS), c.SetCollation("utf8mb4_general_ci"))

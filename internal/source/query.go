@@ -68,7 +68,7 @@ func (c *Conn) Rows(ctx context.Context, sql string, each func(packet []byte) er
 		if err := c.setUnconverted(true); err != nil {
 			return err
 		}
-		id, err := c.prepare(sql)
+		id, err := c.prepare(sql, discard)
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,8 @@ func (c *Conn) run(sql string, each func(packet []byte) error) error {
 	return c.readResults(each)
 }
 
-func (c *Conn) prepare(sql string) (id uint32, err error) {
+// prepare passes the definition of each column of the result to column.
+func (c *Conn) prepare(sql string, column func(packet []byte) error) (id uint32, err error) {
 	if err := c.send(append([]byte{mysql.COM_STMT_PREPARE}, sql...)); err != nil {
 		return 0, err
 	}
@@ -131,11 +132,14 @@ func (c *Conn) prepare(sql string) (id uint32, err error) {
 	}
 	id = binary.LittleEndian.Uint32(packet[1:])
 	columns, parameters := binary.LittleEndian.Uint16(packet[5:]), binary.LittleEndian.Uint16(packet[7:])
-	for _, definitions := range []uint16{parameters, columns} {
-		if definitions > 0 {
-			if _, err := c.readList(discard); err != nil {
-				return 0, err
-			}
+	if parameters > 0 {
+		if _, err := c.readList(discard); err != nil {
+			return 0, err
+		}
+	}
+	if columns > 0 {
+		if _, err := c.readList(column); err != nil {
+			return 0, err
 		}
 	}
 	return id, nil
@@ -145,8 +149,12 @@ func (c *Conn) prepare(sql string) (id uint32, err error) {
 func (c *Conn) readResults(each func(packet []byte) error) error {
 	for more := true; more; {
 		packet, err := c.ReadPacket(c.server.Patience)
-		if err != nil || packet[0] == mysql.OK_HEADER {
+		if err != nil {
 			return err
+		}
+		if packet[0] == mysql.OK_HEADER {
+			c.outcome = outcomeOf(packet)
+			return nil
 		}
 		c.columns = c.columns[:0]
 		if _, err := c.readList(c.addColumn); err != nil {

@@ -45,6 +45,9 @@ type Server struct {
 	dialect dialect
 }
 
+// String names the server in messages.
+func (s *Server) String() string { return s.address.role() + " " + s.Endpoint }
+
 // Open finds the first of the address's hosts that accepts the login. It keeps no connection.
 func Open(ctx context.Context, a Address) (*Server, error) {
 	var failures []error
@@ -74,7 +77,7 @@ func (s *Server) describe(ctx context.Context) error {
 	defer c.Close()
 	row, err := c.queryRow(ctx, "SELECT @@version")
 	if err != nil {
-		return fmt.Errorf("source %s: %w", s.Endpoint, err)
+		return fmt.Errorf("%s: %w", s, err)
 	}
 	s.Version = row[0]
 	if s.dialect, err = dialectOf(s.Version); err != nil {
@@ -88,7 +91,7 @@ func (s *Server) describe(ctx context.Context) error {
 	row, err = c.queryRow(ctx, "SELECT @@server_id, @@log_bin, "+s.dialect.gtids+
 		", @@lower_case_table_names, CURRENT_USER(), ROUND(UNIX_TIMESTAMP(NOW(6)) * 1000000)")
 	if err != nil {
-		return fmt.Errorf("source %s: %w", s.Endpoint, err)
+		return fmt.Errorf("%s: %w", s, err)
 	}
 	s.ClockAhead = time.UnixMicro(number(row[5])).Sub(asked.Add(time.Since(asked) / 2))
 	s.ServerID = uint32(number(row[0]))
@@ -106,7 +109,7 @@ func (s *Server) Connect(ctx context.Context) (*Conn, error) {
 	}
 	id, err := c.startSession(ctx)
 	if err == nil && id != s.ID {
-		err = linkErrorf("source %s: %w: %s, not %s", s.Endpoint, ErrOtherServer, id, s.ID)
+		err = linkErrorf("%s: %w: %s, not %s", s, ErrOtherServer, id, s.ID)
 	}
 	if err != nil {
 		c.Close()
@@ -134,7 +137,7 @@ func (c *Conn) startSession(ctx context.Context) (string, error) {
 	} {
 		rows, err := c.Query(ctx, sql)
 		if err != nil {
-			return "", fmt.Errorf("source %s: %w", c.server.Endpoint, err)
+			return "", fmt.Errorf("%s: %w", c.server, err)
 		}
 		if len(rows) > 0 {
 			row = rows[0]
