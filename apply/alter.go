@@ -28,17 +28,19 @@ func (a *Applier) alter(ctx context.Context, t *table, s *change.Schema) error {
 	case t.Phase != change.Live:
 		return a.recopy(ctx, t, "it was altered while it was not live")
 	}
-	d, err := a.plan(t, s.Table, s.From)
+	d, err := a.plan(ctx, t, s.Table, s.From)
 	if err != nil {
-		return a.recopy(ctx, t, err.Error())
+		return a.orRecopy(ctx, t, err)
 	}
-	r := target.Reshaping{Old: t.Destination, New: target.Table{Destination: d, Source: s.Table}}
+	r := a.reshaping(t.ID, t.Destination, target.Table{Destination: d, Source: s.Table})
 	if r.Defaults, err = a.newColumnValues(ctx, r.New, s.From); err != nil {
 		return a.orRecopy(ctx, t, err)
 	}
 	needsIndex := r.New.NeedsIndex(old)
 	if r.Replaces() {
 		return a.recopy(ctx, t, "a column that its partitions or distribution depend on was altered")
+	} else if r.Reevaluates() {
+		return a.recopy(ctx, t, "a column that its filter or a computed column depends on was altered")
 	} else if r.Empty() && !needsIndex {
 		t.Destination = d
 		return nil

@@ -216,7 +216,7 @@ func (a *Applier) consume(ctx context.Context, stop change.Order) error {
 				err = a.commit(ctx)
 			}
 		case change.SchemaChange:
-			err = a.schemaChange(ctx, e.Schema)
+			err = a.schemaChange(ctx, e.Schema, e.CommittedAt)
 		default:
 			err = a.rows(ctx, e)
 		}

@@ -32,8 +32,8 @@ func (g *cascades) settle() {
 
 // acts reports whether a change of the parent sets the edge off.
 func (e *edge) acts(c *rowChange) bool {
-	return c.old != nil && e.action(c.new == nil) != schema.Restrict && (c.new == nil || c.differs(e.from)) &&
-		!slices.ContainsFunc(e.from, func(place int) bool { return c.was[place].IsNull() })
+	return c.old != nil && e.action(c.new == nil) != schema.Restrict && (e.blind || (c.new == nil || c.differs(e.from)) &&
+		!slices.ContainsFunc(e.from, func(place int) bool { return c.was[place].IsNull() }))
 }
 
 // putRelated is put for a table that foreign keys act from or on.
@@ -129,7 +129,7 @@ func (a *Applier) recall(ctx context.Context, t *table, c *rowChange) error {
 		return err
 	}
 	a.Conn.Use(target.ByIndex)
-	query := fmt.Sprintf("SELECT %s FROM %s t JOIN %s s ON %s", target.List(w.Fetched("t", w.All())), w.Quoted(), key.Relation(), w.keyMatches())
+	query := fmt.Sprintf("SELECT %s FROM %s t JOIN %s s ON %s", target.List(w.Fetched("t", w.All())), w.Quoted(), key.Relation(), w.keyMatches()+" AND "+w.Unmarked())
 	return a.Conn.CopyOut(ctx, query, func(row change.Row) error {
 		c.old = slices.Clone(row)
 		c.was = c.old.Fields(c.was)
@@ -205,7 +205,8 @@ func moved(old, next []byte) (values []byte) {
 // doubtReach gives up on all rows of the tables that an edge can reach, or those beyond its child.
 func (a *Applier) doubtReach(ctx context.Context, e *edge, deleted, withChild bool, why string) (err error) {
 	doubt := func(on *edge) {
-		if err == nil {
+		// A delete is nothing to a table that ignores it.
+		if ignored := deleted && on.child.ignoresDeletes() && e.onlyDeletes(); err == nil && !ignored {
 			err = a.doubtAll(ctx, on.child, why)
 		}
 	}

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 
 	"github.com/plumline/plumline/internal/change"
@@ -31,8 +32,10 @@ const (
 	recordReference
 	// recordAll says that any row may have changed.
 	recordAll
-	// recordPartial marks one of the first three.
+	// recordPartial and recordTimed mark one of the first three. The latter puts the time of the commit,
+	// in 64 bits, before the rows.
 	recordPartial = 0x80
+	recordTimed   = 0x40
 )
 
 const pieceSize = 1 << 20
@@ -67,7 +70,7 @@ func (a *Applier) record(t *table, kind byte, parts ...[]byte) {
 		*piece = append(*piece, part...)
 	}
 	a.open.size += int64(cap(*piece) - before)
-	log.doubts = log.doubts || kind > recordDelete
+	log.doubts = log.doubts || kind&^recordTimed > recordDelete
 }
 
 func (a *Applier) collect(t *table, c *rowChange) {
@@ -80,7 +83,11 @@ func (a *Applier) collect(t *table, c *rowChange) {
 	if c.partial {
 		kind |= recordPartial
 	}
-	a.record(t, kind, c.old, c.new)
+	var at []byte
+	if t.shaping().Stamped() {
+		kind, at = kind|recordTimed, binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(c.at))
+	}
+	a.record(t, kind, at, c.old, c.new)
 }
 
 func (a *Applier) collectReference(t *table, key int, tuple []byte) {

@@ -90,6 +90,13 @@ func (a *Applier) merge(ctx context.Context, t *table) error {
 	if err := w.merge(ctx, a.Conn); err != nil {
 		return blame(t, err)
 	}
+	if unseen := w.unseen; unseen != nil {
+		a.detach(t, change.Copying, "the binlog left out part of a row that may now pass its filter, which is being read from the source")
+		for _, row := range unseen {
+			a.record(t, recordUpdate|recordPartial, row, row)
+		}
+		return a.writeLog(ctx, t)
+	}
 	if w.plan != target.ByScan {
 		return a.Conn.Send(ctx)
 	}

@@ -1,9 +1,12 @@
 package apply
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/target"
 )
@@ -34,26 +37,49 @@ func (a *Applier) place(t *table) schema.Name {
 }
 
 // plan returns the destination for a definition of a table. from is as for target.Design.
-func (a *Applier) plan(t *table, definition *schema.Table, from []int) (*schema.Destination, error) {
+func (a *Applier) plan(ctx context.Context, t *table, definition *schema.Table, from []int) (*schema.Destination, error) {
 	old := t.Destination
 	if old == nil {
 		n := a.place(t)
 		old = &schema.Destination{Schema: n.Database, Table: n.Table}
+		if other := a.names[n]; a.takenFrom(t, n) && (a.Config.For(t.Name).OriginColumn == "" || !other.shaping().Shared()) {
+			return nil, fmt.Errorf("%s goes into %s too; give both an origin_column, or another `into`", other.Name, n)
+		}
 	}
 	d, err := target.Design(a.Config, definition, old, from)
 	if err == nil && !d.Adopted {
 		d.Layout, err = a.Conn.FitLayout(target.Table{Destination: d, Source: definition}, a.Config.For(t.Name).Layout)
 	}
+	if err == nil {
+		err = a.Conn.FitShaping(ctx, target.Table{Destination: d, Source: definition})
+	}
 	return d, err
 }
 
-// fits reports whether a table's destination serves its definition as it is.
-func (a *Applier) fits(t *table) bool {
-	d, err := a.plan(t, t.Definition, nil)
+// fits reports whether a destination serves a table's definition and rules as it is.
+func (a *Applier) fits(ctx context.Context, t *table, have *schema.Destination) bool {
+	d, err := a.plan(ctx, &table{TableState: change.TableState{Name: t.Name, Destination: have}}, t.Definition, nil)
 	if err != nil {
 		return false
 	}
-	r := target.Reshaping{Old: t.Destination, New: target.Table{Destination: d, Source: t.Definition}}
-	return r.Empty() && !r.Replaces() && slices.Equal(d.Key, t.Destination.Key) &&
-		slices.EqualFunc(d.Columns, t.Destination.Columns, func(a, b schema.TargetColumn) bool { return strings.EqualFold(a.Source, b.Source) })
+	r := target.Reshaping{Old: have, New: target.Table{Destination: d, Source: t.Definition}}
+	return r.Empty() && !r.Replaces() && !r.Reevaluates() && slices.Equal(d.Key, have.Key) &&
+		slices.EqualFunc(d.Columns, have.Columns, func(a, b schema.TargetColumn) bool { return strings.EqualFold(a.Source, b.Source) })
+}
+
+// misplaced reports whether the rules have come to send a table's rows elsewhere.
+func (a *Applier) misplaced(t *table, d *schema.Destination) bool {
+	rules := a.Config.For(t.Name)
+	return d != nil && (d.Shaping.Named(schema.RoleOrigin) != rules.OriginColumn || d.Into != rules.Into && a.place(t) != targetName(d))
+}
+
+// reshaping takes a table from its destination to another.
+func (a *Applier) reshaping(id int64, old *schema.Destination, to target.Table) target.Reshaping {
+	return target.Reshaping{Old: old, New: to, Peers: func(ctx context.Context, c *target.Conn) ([]*schema.Destination, error) {
+		return a.Ledger.Peers(ctx, c, to.Destination, id)
+	}}
+}
+
+func (a *Applier) grant(ctx context.Context, t *table, d *schema.Destination) error {
+	return a.Conn.Grant(ctx, d, a.Config.For(t.Name).Grant)
 }

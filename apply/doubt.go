@@ -59,7 +59,7 @@ func (r *replay) settle(ctx context.Context) error {
 		}
 	}
 	for key := range d.keys {
-		r.remove([]byte(key))
+		r.bury(r.remove([]byte(key)), 0)
 	}
 	if err := r.reread(ctx, r.Key, d.keys); err != nil {
 		return err
@@ -120,7 +120,11 @@ func (r *replay) reread(ctx context.Context, places []int, tuples map[string]boo
 func (r *replay) reload(ctx context.Context) error {
 	r.reset()
 	r.conn.Use(target.Freely)
-	r.conn.Queue("DELETE FROM " + r.Quoted())
+	if r.Key == nil {
+		r.conn.Queuef("DELETE FROM %s t WHERE %s", r.Quoted(), r.Unmarked())
+	} else {
+		r.conn.Queue(r.Purge("", "true", "NULL"))
+	}
 	if err := r.load(ctx, change.Match{}); err != nil {
 		return err
 	}

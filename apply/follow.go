@@ -28,15 +28,24 @@ func (a *Applier) followNext(ctx context.Context) error {
 		rewrites = rewrites || next != nil || e.key.OnDelete == schema.SetNull
 	}
 	child := e.child
-	if child.Phase == change.Live && rewrites && e.feedsGenerated() {
-		if err := a.setAside(ctx, child, change.Copying, "a cascade changed a generated column, which is being read from the source"); err != nil {
+	if child.Phase == change.Live && rewrites && e.hidesOutcome() {
+		if err := a.setAside(ctx, child, change.Copying, "a cascade changed rows, which are being read from the source"); err != nil {
 			return err
 		}
 	}
-	if child.Phase == change.Live {
-		a.Conn.Blame(child.ID)
-		defer a.Conn.Blame(0)
-		return a.follow(ctx, e, moves, rewrites)
+	why := fmt.Sprintf("a cascade reached it through %s, which was not live", child.Name)
+	if child.Phase == change.Tracked {
+		why = fmt.Sprintf("a cascade reaches it through %s, whose rows the target does not have; replicate that table too", child.Name)
+	}
+	if child.Phase == change.Live && (child.Destination.Shaping.Filter != "" || child.ignoresDeletes()) {
+		why = fmt.Sprintf("a cascade reaches it through %s, whose rule keeps the target from having just the source's rows", child.Name)
+		if !child.ignoresDeletes() {
+			if err := a.followLive(ctx, e, moves, rewrites); err != nil {
+				return err
+			}
+		}
+	} else if child.Phase == change.Live {
+		return a.followLive(ctx, e, moves, rewrites)
 	}
 	if child.Copy != nil {
 		for old, next := range moves {
@@ -46,10 +55,7 @@ func (a *Applier) followNext(ctx context.Context) error {
 			}
 		}
 	}
-	why := fmt.Sprintf("a cascade reaches it through %s, whose rows the target does not have; replicate that table too", child.Name)
-	if child.Phase != change.Tracked {
-		why = fmt.Sprintf("a cascade reached it through %s, which was not live", child.Name)
-	}
+
 	if deletes {
 		if err := a.doubtReach(ctx, e, true, false, why); err != nil {
 			return err
@@ -61,7 +67,9 @@ func (a *Applier) followNext(ctx context.Context) error {
 	return nil
 }
 
-func (a *Applier) follow(ctx context.Context, e *edge, moves map[string][]byte, rewrites bool) error {
+func (a *Applier) followLive(ctx context.Context, e *edge, moves map[string][]byte, rewrites bool) error {
+	a.Conn.Blame(e.child.ID)
+	defer a.Conn.Blame(0)
 	child := e.child.target()
 	plan, err := a.Conn.PlanFor(ctx, child, e.to)
 	if err != nil {
@@ -91,7 +99,7 @@ func (a *Applier) follow(ctx context.Context, e *edge, moves map[string][]byte, 
 	}
 	own, staged := referenceColumns(child, e.to)
 	query := fmt.Sprintf("SELECT s.c%d, %s FROM %s t JOIN %s s ON %s LIMIT %d", len(e.to), target.List(child.Fetched("t", places)),
-		child.Quoted(), values.Relation(), child.Reference(e.key).Matches(own, staged), followRows)
+		child.Quoted(), values.Relation(), target.And([]string{child.Reference(e.key).Matches(own, staged), child.MineJoined(), child.Unmarked()}), followRows)
 	var (
 		memory slab
 		rows   []change.Row
@@ -125,7 +133,7 @@ func (a *Applier) act(ctx context.Context, e *edge, rows []change.Row, places []
 		columns       = e.child.Definition.Columns
 		null, absent  = change.Field(change.AppendMarker(nil, change.Null)), change.Field(change.AppendMarker(nil, change.Absent))
 	)
-	c.was = slices.Repeat([]change.Field{absent}, len(columns))
+	c.was, c.at = slices.Repeat([]change.Field{absent}, len(columns)), a.change.at
 	for _, row := range rows {
 		fetched = row.Fields(fetched)
 		for i, place := range places {

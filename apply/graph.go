@@ -22,6 +22,8 @@ type edge struct {
 	collated bool
 	// opaque says that the two ends' values do not compare on the target as they do on the source.
 	opaque bool
+	// blind says that not even the parent's values are known.
+	blind bool
 	// tangled says that the outcome may depend on the order of single rows.
 	tangled bool
 
@@ -127,12 +129,20 @@ func (g *cascades) build(tables map[schema.Name]*table) {
 func newEdge(parent, child *table, number int) *edge {
 	key := &child.Definition.ForeignKeys[number]
 	e := &edge{parent: parent, child: child, key: key, number: number, from: parent.Definition.Places(key.ParentColumns), to: child.Definition.Places(key.Columns)}
-	if e.from == nil || len(e.from) != len(e.to) {
+	if whole := parent.Definition.Plain().Places(key.ParentColumns); whole == nil || len(whole) != len(child.Definition.Plain().Places(key.Columns)) {
 		return nil
+	}
+	if e.from == nil || e.to == nil {
+		// A rule has left out some column of the key, so any may stand for it.
+		if e.opaque, e.to = true, allPlaces(child.Definition); e.from == nil {
+			e.from, e.blind = allPlaces(parent.Definition), true
+		}
+		return e
 	}
 	for i := range e.from {
 		from, to := &parent.Definition.Columns[e.from[i]], &child.Definition.Columns[e.to[i]]
 		e.collated = e.collated || to.Collated()
+		e.opaque = e.opaque || from.Mask != to.Mask || to.Masked() && (to.Collated() || to.Mask.With != schema.Hash || from.Kind != to.Kind)
 		a, b := target.Unbounded(value.TargetType(from)), target.Unbounded(value.TargetType(to))
 		e.opaque = e.opaque || a != b || (from.Kind == schema.Enum || from.Kind == schema.Set) && !slices.Equal(from.Labels, to.Labels)
 	}
@@ -142,6 +152,27 @@ func newEdge(parent, child *table, number int) *edge {
 			!slices.ContainsFunc(parent.Definition.Places(index.Columns), func(place int) bool { return !slices.Contains(e.from, place) })
 	})
 	return e
+}
+
+func allPlaces(t *schema.Table) []int {
+	places := make([]int, len(t.Columns))
+	for i := range places {
+		places[i] = i
+	}
+	return places
+}
+
+// onlyDeletes reports whether a delete in the parent leads to nothing but deletes.
+func (e *edge) onlyDeletes() bool {
+	only := true
+	e.walk(true, func(next *edge) { only = only && next.key.OnDelete == schema.Cascade })
+	return only
+}
+
+// hidesOutcome reports whether the target cannot work out what a cascade makes of a live child's
+// rows: it does not have them all, or has others too, or they have values that the source derives.
+func (e *edge) hidesOutcome() bool {
+	return e.child.ignoresDeletes() || slices.ContainsFunc(e.to, e.child.target().FiltersBy) || e.feedsGenerated()
 }
 
 // sharesColumns reports whether another foreign key starts or ends at the child's columns.

@@ -17,6 +17,8 @@ type rowChange struct {
 	partial bool
 	// unknown says that only the source has some lacking value. It is set by writer.prepare.
 	unknown bool
+	// at is when the source committed the change, as in change.Event, or 0 for a row that was copied.
+	at int64
 }
 
 // next takes the first change of rows, and returns the rest.

@@ -30,6 +30,8 @@ type Job struct {
 	rows atomic.Int64
 	// rejected counts the rows that went to the rejects.
 	rejected int
+	// leftAside names the table that has the kept rows which did not fit the new shape.
+	leftAside string
 	// limit is the last batch of collected changes that the job knows of.
 	limit int64
 	// doubtsAll says that the table must be read whole while the stream holds.
@@ -92,13 +94,29 @@ func (j *Job) adopt(c *change.Copy) {
 		for i := range shadow.Columns {
 			shadow.Columns[i].Stored = ""
 		}
+		shadow.Shaping = plainShaping(j.final)
 	}
 	j.shadow = target.Table{Destination: &shadow, Source: j.table.Definition}
 }
 
+// plainShaping is that of a shadow which has all of the source's rows, with the stamps that its table needs first.
+func plainShaping(t target.Table) schema.Shaping {
+	s := schema.Shaping{OnDelete: t.Shaping.OnDelete}
+	if t.Stamped() {
+		s.Added = []schema.AddedColumn{
+			{Name: "_plumline_time", Type: "timestamptz", Role: schema.RoleCommitTime},
+			{Name: "_plumline_by", Type: "text", Role: schema.RoleOperation},
+		}
+	}
+	if s.OnDelete == schema.Mark {
+		s.Added = append(s.Added, schema.AddedColumn{Name: "_plumline_deleted", Type: "timestamptz", Role: schema.RoleDeletedAt})
+	}
+	return s
+}
+
 // renames reports whether the shadow itself becomes the table, as it does in a plain first load.
 func renames(c *change.Copy) bool {
-	return c.First && !c.Destination.Adopted && c.Destination.Layout.PartitionBy == ""
+	return c.First && !c.Destination.Adopted && !c.Destination.Shared() && c.Destination.Layout.PartitionBy == ""
 }
 
 // begin works out the table's destination, and makes its shadow.
@@ -111,13 +129,13 @@ func (j *Job) begin(ctx context.Context) error {
 			t.Destination = nil
 		}
 	}
-	d, err := a.plan(t, t.Definition, nil)
+	d, err := a.plan(ctx, t, t.Definition, nil)
 	if err != nil {
 		return err
 	}
 	adopts := d.Adopted
 	if t.Destination == nil {
-		if adopts, err = a.Conn.Exists(ctx, d.Schema, d.Table); err != nil {
+		if adopts, err = a.isForeign(ctx, target.Table{Destination: d, Source: t.Definition}); err != nil {
 			return err
 		} else if adopts && !a.Config.For(t.Name).Adopt {
 			return fmt.Errorf("table %s %w", d, ErrInTheWay)
@@ -134,6 +152,16 @@ func (j *Job) begin(ctx context.Context) error {
 	j.adopt(&change.Copy{Number: a.number(), Destination: d, First: t.Destination == nil})
 	a.Conn.Create(j.shadow)
 	return nil
+}
+
+// isForeign reports whether a table that is new to the target finds one of its name there that is
+// not the daemon's to write.
+func (a *Applier) isForeign(ctx context.Context, t target.Table) (bool, error) {
+	if !t.Shared() {
+		return a.Conn.Exists(ctx, t.Schema, t.Table)
+	}
+	ours, err := a.Conn.JoinShared(ctx, t)
+	return !ours, err
 }
 
 // CheckWay makes sure that a new pipeline's tables can be made.
@@ -158,9 +186,10 @@ func (h Hold) CheckWay(ctx context.Context) error {
 				return err
 			}
 		}
+		rules := a.Config.For(t.Name)
 		if exists, err := a.Conn.Exists(ctx, n.Database, n.Table); err != nil {
 			return err
-		} else if exists && !a.Config.For(t.Name).Adopt {
+		} else if exists && !rules.Adopt && rules.OriginColumn == "" {
 			return fmt.Errorf("target table %s %w", n, ErrInTheWay)
 		}
 	}

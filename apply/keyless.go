@@ -36,8 +36,8 @@ func (w *writer) mergeCopies(ctx context.Context, c *target.Conn) error {
 	if err != nil {
 		return err
 	}
-	own, staged := target.Prefixed("t", w.Names()), w.Stored(target.Prefixed("s", target.Numbered(n)), w.All())
-	equal := w.RowHash(own) + " = " + w.RowHash(staged) + " AND " + w.Same(own, staged, w.All())
+	own, staged := w.Own("t", w.All()), w.Stored(target.Prefixed("s", target.Numbered(n)), w.All())
+	equal := w.RowHash(own) + " = " + w.RowHash(staged) + " AND " + target.And([]string{w.Same(own, staged, w.All()), w.Mine(), w.Unmarked()})
 	// The inner query picks, in each file, the last row to go. Naming every row instead would take
 	// time in proportion to the square of the number of equal rows.
 	address := c.RowAddress("t")
@@ -53,7 +53,7 @@ func (w *writer) mergeCopies(ctx context.Context, c *target.Conn) error {
 		w.Quoted(), n, n+1, target.List(fileNames), target.Pairwise(file, " AS ", fileNames, ", "), tid, target.List(file),
 		gone.Relation(), equal, target.Equal(file, target.Prefixed("s", fileNames))),
 		func(got int64) error {
-			if got != want {
+			if got != want && w.Shaping.Filter == "" {
 				return diverged("a row that the source deleted is missing on the target")
 			}
 			return nil

@@ -18,9 +18,14 @@ type writer struct {
 	defaults []change.Field
 	// careful is the job on whose behalf rows go through a sieve, if any.
 	careful *Job
+	// unseen holds partial rows that may have come to pass the filter. Only the source has the rest of them.
+	unseen  []change.Row
+	stamped []byte
 }
 
-func newWriter(t target.Table) *writer { return &writer{reducer: reducer{key: t.Key}, Table: t} }
+func newWriter(t target.Table) *writer {
+	return &writer{reducer: reducer{key: t.Key, onDelete: t.Shaping.OnDelete}, Table: t}
+}
 
 // prepare makes a partial change as whole as its event allows.
 func (w *writer) prepare(ctx context.Context, c *rowChange, from Source) (err error) {
@@ -59,6 +64,7 @@ func (w *writer) merge(ctx context.Context, c *target.Conn) (err error) {
 	}
 	defer w.reset()
 	c.Begin()
+	c.ShareRows(w.Table)
 	if w.plan == target.Freely {
 		if w.plan, err = c.PlanFor(ctx, w.Table, w.Key); err != nil {
 			return err
@@ -75,7 +81,7 @@ func (w *writer) merge(ctx context.Context, c *target.Conn) (err error) {
 	slices.SortFunc(w.entries, func(a, b entry) int { return bytes.Compare(a.key, b.key) })
 	goes := func(e *entry) []byte {
 		// An upsert takes the old row's place in an adopted table.
-		if e.stored && (e.row == nil && !e.staged || !w.Adopted) {
+		if replaced := e.row != nil || e.staged; e.stored && (replaced && !w.Adopted || !replaced && !w.Keeps()) {
 			return e.key
 		}
 		return nil
@@ -88,6 +94,9 @@ func (w *writer) merge(ctx context.Context, c *target.Conn) (err error) {
 		c.Use(w.plan)
 		c.Queuef("DELETE FROM %s t USING %s s WHERE %s", w.Quoted(), keys.Relation(), w.keyMatches())
 	}
+	if err := w.mark(ctx, c); err != nil {
+		return err
+	}
 	if filled != "" {
 		if err := upsert(ctx, c, w.Table, filled, w.plan); err != nil {
 			return err
@@ -98,7 +107,7 @@ func (w *writer) merge(ctx context.Context, c *target.Conn) (err error) {
 
 // keyMatches joins the table t with staged keys s.
 func (w *writer) keyMatches() string {
-	return target.Equal(target.Prefixed("t", target.Pick(w.Names(), w.Key)), w.Stored(target.Prefixed("s", target.Numbered(len(w.Key))), w.Key))
+	return target.Equal(target.Prefixed("t", target.Pick(w.Names(), w.Key)), w.Stored(target.Prefixed("s", target.Numbered(len(w.Key))), w.Key)) + " AND " + w.MineJoined()
 }
 
 // stageKeys stages the key that pick gives for each entry, unless that is nil.
@@ -143,10 +152,11 @@ func (w *writer) add(ctx context.Context, c *target.Conn, copies func(*entry) in
 	} else if widest > fetchBudget {
 		size = 0 // a small load goes as it is, where a large one may hold a row several times as text
 	}
+	stamps := w.Stamped()
 	rows := func(write func([]byte) error) error {
 		for i := range w.entries {
 			for range copies(&w.entries[i]) {
-				if err := write(w.entries[i].row); err != nil {
+				if err := write(w.staged(&w.entries[i], stamps)); err != nil {
 					return err
 				}
 			}
@@ -156,15 +166,15 @@ func (w *writer) add(ctx context.Context, c *target.Conn, copies func(*entry) in
 	if w.careful != nil {
 		return w.sift(ctx, c, rows)
 	}
-	if !w.Adopted && c.CanLoad(w.Table) {
+	if !w.Adopted && !w.Stamped() && c.CanLoad(w.Table) {
 		return c.Load(ctx, w.Table, size, rows)
 	}
-	staged := c.Stage(w.Types(), w.Spread())
+	staged := c.Stage(w.StagedTypes(), w.Spread())
 	if err := c.Fill(ctx, staged, rows); err != nil {
 		return err
 	}
 	if !w.Adopted {
-		c.Queuef("INSERT INTO %s (%s) %s", w.Quoted(), target.List(w.Names()), staged.Relation())
+		c.Queue(w.Insert(staged.Relation()))
 		return nil
 	}
 	return upsert(ctx, c, w.Table, staged.Relation(), w.plan)

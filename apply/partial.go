@@ -30,12 +30,12 @@ func (w *writer) fillPartial(ctx context.Context, c *target.Conn) (relation stri
 			return "", err
 		}
 		if relation == "" {
-			stage = c.Stage(w.Types(), w.Spread())
+			stage = c.Stage(w.StagedTypes(), w.Spread())
 			relation = stage.Relation()
 		}
 		err = c.Fill(ctx, stage, func(write func([]byte) error) error {
 			for _, e := range filled {
-				if err := write(e.row); err != nil {
+				if err := write(w.staged(e, w.Stamped())); err != nil {
 					return err
 				}
 				e.row, e.staged = nil, true
@@ -95,10 +95,25 @@ func (w *writer) fillSome(ctx context.Context, c *target.Conn, sizes map[*entry]
 		delete(sizes, e)
 		return nil
 	})
-	if err == nil && len(asked) > 0 {
+	if err == nil && len(asked) > 0 && w.Shaping.Filter == "" {
 		err = diverged("a row that the source updated is missing on the target")
 	}
+	for _, e := range asked {
+		w.passOver(e)
+		delete(sizes, e)
+	}
 	return filled, err
+}
+
+// passOver gives up an update of a row that the filter has kept out.
+func (w *writer) passOver(e *entry) {
+	for place, f := range e.row.Fields(nil) {
+		if !f.IsAbsent() && w.FiltersBy(place) {
+			w.unseen = append(w.unseen, e.row)
+			break
+		}
+	}
+	e.row, e.base, e.operation = nil, nil, copied
 }
 
 // withoutOutdated returns an update's old values, less those of the generated columns that the new

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/plumline/plumline/internal/change"
@@ -27,23 +28,31 @@ func (j *Job) Shape(ctx context.Context) error {
 		if err := c.Exec(ctx, j.a.lockCopy(j.State.Copy, "_shared")); err != nil {
 			return change.Step{}, err
 		}
-		return change.Step{InPlace: true}, errors.Join(j.shape(ctx, c, target.Forever), context.Cause(ctx))
+		return change.Step{InPlace: true}, errors.Join(j.shape(ctx, c, target.Forever, true), context.Cause(ctx))
 	})
 }
 
-func (j *Job) shape(ctx context.Context, c *target.Conn, patience time.Duration) error {
-	copied := j.State.Copy
-	r := target.Reshaping{Old: j.State.Destination, New: j.final, Defaults: copied.Defaults, Refill: !copied.InPlace}
+// shape leaves indexes and statistics to another job of the same table, unless it is the last.
+func (j *Job) shape(ctx context.Context, c *target.Conn, patience time.Duration, last bool) error {
+	copied, shared := j.State.Copy, j.final.Shared()
+	r := j.a.reshaping(j.State.ID, j.State.Destination, j.final)
+	r.Defaults, r.Refill = copied.Defaults, !copied.InPlace
+	c.Share(j.final)
 	if copied.InPlace {
 		return c.Politely(ctx, patience, func() error { return reshape(ctx, c, r) })
 	}
 	if copied.First {
-		if r.Old = j.final.Destination; !j.final.Adopted {
+		if r.Old = j.final.Destination; !j.final.Adopted && !shared {
 			c.Create(j.final)
 		}
 	}
 	err := c.Politely(ctx, patience, func() error {
-		if err := c.Reshape(ctx, r); err != nil || !copied.First && !r.Replaces() {
+		aside := j.a.asideOf(j.final.Destination, copied.Number)
+		left, err := c.Refill(ctx, r, aside)
+		if j.leftAside = ""; left {
+			j.leftAside = aside.String()
+		}
+		if err != nil || shared || !copied.First && !r.Replaces() {
 			return err
 		}
 		return partition(ctx, c, j.final, j.shadow.Quoted())
@@ -51,14 +60,21 @@ func (j *Job) shape(ctx context.Context, c *target.Conn, patience time.Duration)
 	if err != nil {
 		return err
 	}
-	if err := j.reconcile(ctx, c); err != nil {
+	if err := j.reconcile(ctx, c); err != nil || !last {
 		return err
 	}
-	if err := c.Politely(ctx, patience, func() error { return c.BuildIndexes(ctx, j.final) }); err != nil {
-		return err
+	err = c.Politely(ctx, patience, func() error {
+		if shared {
+			if err := partition(ctx, c, j.final, ""); err != nil {
+				return err
+			}
+		}
+		return c.BuildIndexes(ctx, j.final)
+	})
+	if err == nil {
+		c.Queue("ANALYZE " + j.final.Quoted())
 	}
-	c.Queue("ANALYZE " + j.final.Quoted())
-	return nil
+	return err
 }
 
 // NeedsView reports whether publishing would read the source, which must then show exactly the
@@ -87,9 +103,15 @@ func (h Hold) Publish(ctx context.Context, read Reader, jobs ...*Job) error {
 			return JobError{j, ErrAbandoned}
 		}
 	}
+	// In this order, daemons that share tables lock them alike.
+	jobs = slices.Clone(jobs)
+	slices.SortStableFunc(jobs, func(x, y *Job) int { return targetName(x.final.Destination).Compare(targetName(y.final.Destination)) })
 	a.Conn.Begin()
-	for _, j := range jobs {
-		if err := j.finish(ctx, read); err != nil {
+	for i, j := range jobs {
+		// With no index, each job of a shared table reads all of it, so that only a few do without.
+		const few = 16
+		last := i+1 == len(jobs) || i%few == few-1 || jobs[i+1].final.Quoted() != j.final.Quoted() || !jobs[i+1].needsShape()
+		if err := j.finish(ctx, read, last); err != nil {
 			if undo := a.Conn.Rollback(ctx); undo != nil {
 				return h.fail(undo)
 			}
@@ -105,6 +127,9 @@ func (h Hold) Publish(ctx context.Context, read Reader, jobs ...*Job) error {
 		}
 		if j.rejected > 0 {
 			a.tell(status.ErrorEvent, t, fmt.Sprintf("it lacks %d rows that the target rejected; they are in plumline.rejects", j.rejected))
+		}
+		if j.leftAside != "" {
+			a.tell(status.ErrorEvent, t, "the deleted rows that it kept do not fit its new key or types; its former rows are in "+j.leftAside)
 		}
 		if !t.Copy.First {
 			a.tell(status.CopyEvent, t, "live again")
@@ -123,7 +148,7 @@ func (h Hold) Publish(ctx context.Context, read Reader, jobs ...*Job) error {
 	return nil
 }
 
-func (j *Job) finish(ctx context.Context, read Reader) error {
+func (j *Job) finish(ctx context.Context, read Reader, last bool) error {
 	c := j.a.Conn
 	j.look()
 	r := j.newReplay(c, read)
@@ -144,9 +169,12 @@ func (j *Job) finish(ctx context.Context, read Reader) error {
 	case err != nil:
 		return err
 	case j.needsShape():
-		err = j.shape(ctx, c, publishPatience)
+		err = j.shape(ctx, c, publishPatience, last)
 	case renames(j.State.Copy):
 		c.Move(j.shadow.Destination, j.final.Destination)
+	}
+	if err == nil {
+		err = j.a.grant(ctx, j.table, j.final.Destination)
 	}
 	if err != nil {
 		return err

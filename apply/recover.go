@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/plumline/plumline/internal/change"
@@ -30,6 +31,7 @@ type Restart struct {
 // that the source's events must follow on from.
 func (a *Applier) Recover(ctx context.Context, r Restart) (*change.Checkpoint, error) {
 	a.begin()
+	a.Conn.Begin()
 	for _, id := range slices.Sorted(maps.Keys(a.byID)) {
 		if err := a.recoverTable(ctx, a.byID[id], r); err != nil {
 			return nil, err
@@ -58,6 +60,11 @@ func (a *Applier) recoverTable(ctx context.Context, t *table, r Restart) error {
 		}
 		return err
 	}
+	if r.Fresh && a.wants(t) {
+		if err := a.relocate(ctx, t); err != nil {
+			return err
+		}
+	}
 	if r.From != nil {
 		t.Definition = nil
 		return a.needCopy(ctx, t, r.Reason, r.Automatic && t.Destination != nil)
@@ -65,20 +72,29 @@ func (a *Applier) recoverTable(ctx context.Context, t *table, r Restart) error {
 	reshaped := false
 	if t.Definition != nil {
 		shaped := r.Shape(t.Definition)
-		reshaped, t.Definition = !sameRows(t.Definition, shaped), shaped
+		if reshaped = !sameRows(t.Definition, shaped); reshaped && shaped.Whole != nil {
+			// They may hold what is hidden from now on. The copy finds the others again.
+			a.Ledger.ForgetValues(a.Conn, t.ID)
+		}
+		if !reflect.DeepEqual(t.Lineage, shaped.Lineage) || (t.Definition.Whole == nil) != (shaped.Whole == nil) {
+			a.save(t)
+		}
+		t.Definition = shaped
 	}
 	var fault *target.StatementError
 	switch {
 	case a.wants(t) == (t.Phase == change.Tracked):
 		return a.needCopy(ctx, t, "", false)
 	case t.Phase == change.Tracked:
-	case reshaped, r.Fresh && t.Phase == change.Live && !a.fits(t):
+	case reshaped, r.Fresh && t.receives() && !a.fits(ctx, t, t.shaping().Destination):
 		return a.needCopy(ctx, t, "its rule in the config has changed", false)
 	case r.Fresh && t.Phase == change.Failed && t.Copy == nil && !t.Automatic:
 		return a.needCopy(ctx, t, "", false)
 	case r.Fresh && t.Phase == change.Live:
-		if exists, err := a.Conn.Exists(ctx, t.Destination.Schema, t.Destination.Table); err != nil || exists {
+		if exists, err := a.Conn.Exists(ctx, t.Destination.Schema, t.Destination.Table); err != nil {
 			return err
+		} else if exists {
+			return a.grant(ctx, t, t.Destination)
 		}
 		return a.recopy(ctx, t, "its table on the target is gone")
 	case errors.As(r.Fault, &fault) && fault.Table == t.ID && target.Classify(fault) != target.Transient:
@@ -92,4 +108,25 @@ func (a *Applier) recoverTable(ctx context.Context, t *table, r Restart) error {
 		return a.setAside(ctx, t, change.Failed, target.Cause(fault))
 	}
 	return nil
+}
+
+// relocate follows a change of the rule that says where a table's rows go.
+func (a *Applier) relocate(ctx context.Context, t *table) error {
+	const why = "its rule sends its rows to another table"
+	if t.Copy != nil && (a.misplaced(t, t.Copy.Destination) || a.misplaced(t, t.Destination)) {
+		if err := a.needCopy(ctx, t, why, false); err != nil {
+			return err
+		}
+	}
+	if !a.misplaced(t, t.Destination) {
+		return nil
+	}
+	a.save(t)
+	if !t.Destination.Shared() && a.Config.For(t.Name).OriginColumn == "" {
+		return a.settleIn(ctx, t, why)
+	}
+	if err := a.moveAside(ctx, t, why); err != nil {
+		return err
+	}
+	return a.needCopy(ctx, t, why, false)
 }

@@ -31,7 +31,7 @@ func stageReferences(ctx context.Context, c *target.Conn, t target.Table, places
 
 // referenceColumns returns the columns at places of the table t, and their staged counterparts in s.
 func referenceColumns(t target.Table, places []int) (own, staged []string) {
-	return target.Prefixed("t", target.Pick(t.Names(), places)), t.Stored(target.Prefixed("s", target.Numbered(len(places))), places)
+	return t.Own("t", places), t.Stored(target.Prefixed("s", target.Numbered(len(places))), places)
 }
 
 // nearQueries return the given columns of the rows whose reference may equal a staged one under the
@@ -43,7 +43,7 @@ func nearQueries(ctx context.Context, c *target.Conn, t target.Table, key *schem
 		if len(r.Exact) > 0 {
 			conditions = append(conditions, target.Equal(target.Pick(own, r.Exact), target.Pick(staged, r.Exact)))
 		}
-		return fmt.Sprintf("SELECT DISTINCT %s FROM %s t JOIN %s s ON %s", target.List(columns), t.Quoted(), relation, target.And(conditions))
+		return fmt.Sprintf("SELECT DISTINCT %s FROM %s t JOIN %s s ON %s", target.List(columns), t.Quoted(), relation, target.And(append(conditions, t.Mine())))
 	}
 	if r.Collated == nil {
 		return []string{query(values.Relation())}, nil

@@ -21,7 +21,7 @@ type sieve struct {
 }
 
 func (j *Job) newSieve(c *target.Conn, plan target.Plan) *sieve {
-	return &sieve{job: j, conn: c, Table: j.final, plan: plan, rows: c.Stage(append(j.final.Types(), "bigint"), j.final.Spread())}
+	return &sieve{job: j, conn: c, Table: j.final, plan: plan, rows: c.Stage(append(j.final.StagedTypes(), "bigint"), j.final.Spread())}
 }
 
 // refused reports whether an error is a row's fault, as opposed to two source rows having one key.
@@ -31,7 +31,7 @@ func refused(err error) bool {
 }
 
 func (s *sieve) between(from, to int64) string {
-	return fmt.Sprintf("(SELECT * FROM %s s WHERE c%d >= %d AND c%[2]d < %[4]d)", s.rows.Relation(), len(s.Columns), from, to)
+	return fmt.Sprintf("(SELECT * FROM %s s WHERE c%d >= %d AND c%[2]d < %[4]d)", s.rows.Relation(), len(s.StagedTypes()), from, to)
 }
 
 // store upserts the rows numbered from up to, but not including, to.
@@ -102,7 +102,7 @@ func (s *sieve) reject(ctx context.Context, row string, cause error) error {
 	if s.Key != nil {
 		// An older version of the row would pass for the present one.
 		s.conn.Use(s.plan)
-		s.conn.Queuef("DELETE FROM %s t USING %s s WHERE %s", s.Quoted(), row,
+		s.conn.Queuef("DELETE FROM %s t USING %s s WHERE %s AND %s", s.Quoted(), row, s.MineJoined(),
 			target.Equal(target.Prefixed("t", target.Pick(s.Names(), s.Key)), s.Stored(target.Pick(values, s.Key), s.Key)))
 	}
 	return s.conn.Sync(ctx)
@@ -135,7 +135,7 @@ func (s *sieve) culprit(ctx context.Context, row string, cause error) (string, e
 func (w *writer) sift(ctx context.Context, c *target.Conn, rows target.Rows) error {
 	s := w.careful.newSieve(c, w.plan)
 	var n int64
-	numbered := change.AppendCount(nil, len(w.Columns)+1)
+	numbered := change.AppendCount(nil, len(w.StagedTypes())+1)
 	err := c.Fill(ctx, s.rows, func(write func([]byte) error) error {
 		return rows(func(row []byte) error {
 			numbered, n = appendBigint(append(numbered[:2], row[2:]...), n), n+1

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strconv"
@@ -126,8 +127,10 @@ func (r *replay) run(ctx context.Context) error {
 func (r *replay) take(ctx context.Context, piece []byte) error {
 	var c rowChange
 	for len(piece) > 0 {
-		kind, partial := piece[0]&^recordPartial, piece[0]&recordPartial != 0
-		piece = piece[1:]
+		kind, partial, timed := piece[0]&^(recordPartial|recordTimed), piece[0]&recordPartial != 0, piece[0]&recordTimed != 0
+		if piece, c.at = piece[1:], 0; timed {
+			piece, c.at = piece[8:], int64(binary.BigEndian.Uint64(piece))
+		}
 		switch {
 		case kind == recordAll, kind == recordReference && r.Key == nil:
 			return errDoubtsAll

@@ -30,6 +30,7 @@ func (a *Applier) rows(ctx context.Context, e *change.Event) error {
 		}
 	}
 	c := &a.change
+	c.at = e.CommittedAt
 	for rows := e.Rows; len(rows) > 0; {
 		rows = c.next(e.Kind, rows, e.Partial)
 		var err error

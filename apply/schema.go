@@ -12,7 +12,7 @@ import (
 
 // schemaChange applies one step. A source transaction that has any gets a target transaction of its
 // own, so that no wait for a lock holds up rows, or the locks that rows took.
-func (a *Applier) schemaChange(ctx context.Context, s *change.Schema) error {
+func (a *Applier) schemaChange(ctx context.Context, s *change.Schema, at int64) error {
 	if !a.midway {
 		if err := a.prepareSchemaChange(ctx); err != nil {
 			return err
@@ -22,6 +22,7 @@ func (a *Applier) schemaChange(ctx context.Context, s *change.Schema) error {
 		return err
 	}
 	a.begin()
+	a.change.at = at
 	a.midway, a.open.full, a.cascades.stale = true, true, true
 	switch s.Op {
 	case change.DatabaseDefault:
@@ -129,7 +130,7 @@ func sameRows(a, b *schema.Table) bool {
 	known := acting(a)
 	return slices.Equal(a.Key(), b.Key()) &&
 		slices.EqualFunc(a.Columns, b.Columns, func(a, b schema.Column) bool {
-			return a.Name == b.Name && value.TargetType(&a) == value.TargetType(&b)
+			return a.Name == b.Name && a.Mask.ID() == b.Mask.ID() && value.TargetType(&a) == value.TargetType(&b)
 		}) &&
 		!slices.ContainsFunc(acting(b), func(key schema.ForeignKey) bool {
 			return !slices.ContainsFunc(known, func(k schema.ForeignKey) bool { return slices.Equal(a.Places(k.Columns), b.Places(key.Columns)) })

@@ -19,7 +19,7 @@ type succession struct {
 func (a *Applier) successionsIn(ctx context.Context, moves []change.Renamed) (all []succession, err error) {
 	for _, move := range moves {
 		s := succession{former: a.tables[move.To], heir: a.table(move.From)}
-		if s.former == nil || s.former.Destination == nil {
+		if s.former == nil || s.former.Destination == nil || s.former.Destination.Shared() {
 			continue
 		}
 		if s.legacy, err = a.Conn.LegacyOf(ctx, s.former.Destination); err != nil {

@@ -35,6 +35,18 @@ func (t *table) target() target.Table {
 // receives reports whether the table's changes are merged or collected.
 func (t *table) receives() bool { return t.Phase == change.Live || t.Copy != nil }
 
+// shaping is that of the table as it is about to be.
+func (t *table) shaping() target.Table {
+	if t.Copy != nil {
+		return target.Table{Destination: t.Copy.Destination, Source: t.Definition}
+	}
+	return t.target()
+}
+
+func (t *table) ignoresDeletes() bool {
+	return t.receives() && t.shaping().Shaping.OnDelete == schema.Ignore
+}
+
 func (t *table) liveWriter() *writer {
 	if t.writer == nil {
 		t.writer = newWriter(t.target())
@@ -147,12 +159,19 @@ func (t *table) countCopy() {
 
 // setAside lets a live table whose rows are right catch up apart from the others, under a job.
 func (a *Applier) setAside(ctx context.Context, t *table, phase change.Phase, reason string) error {
-	if err := a.merge(ctx, t); err != nil {
-		return err
+	err := a.merge(ctx, t)
+	if err == nil {
+		a.detach(t, phase, reason)
 	}
-	t.Copy = &change.Copy{Number: a.number(), Destination: t.Destination, InPlace: true}
+	return err
+}
+
+// detach is setAside for a table that is merged.
+func (a *Applier) detach(t *table, phase change.Phase, reason string) {
+	if t.Copy == nil {
+		t.Copy = &change.Copy{Number: a.number(), Destination: t.Destination, InPlace: true}
+	}
 	a.setPhase(t, phase, reason)
-	return nil
 }
 
 // Recopy asks for a new copy of the tables for which choose is true. The brakes apply if it is automatic.

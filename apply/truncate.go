@@ -19,13 +19,13 @@ func (a *Applier) empty(ctx context.Context, t *table, what string) error {
 	if err := a.abandon(ctx, t); err != nil {
 		return err
 	}
-	if t.Destination != nil && (t.Phase != change.Live && t.Copies == 0 || !a.fits(t)) {
+	if t.Destination != nil && (t.Phase != change.Live && (t.Copies == 0 || t.Destination.Shared()) || !a.fits(ctx, t, t.Destination)) {
 		return a.recopy(ctx, t, "it was "+what)
 	}
 	d := t.Destination
 	if d == nil {
 		var err error
-		if d, err = a.plan(t, t.Definition, nil); err != nil {
+		if d, err = a.plan(ctx, t, t.Definition, nil); err != nil || d.Shared() {
 			return a.recopy(ctx, t, "")
 		}
 	}
@@ -34,8 +34,11 @@ func (a *Applier) empty(ctx context.Context, t *table, what string) error {
 		if t.Destination != nil {
 			// A TRUNCATE would show no rows to a reader whose snapshot is older.
 			a.Conn.Use(target.Freely)
-			a.Conn.QueueCounted("DELETE FROM "+made.Quoted(), func(rows int64) error {
-				t.churn, t.Rows, t.Analyzed, t.growth = t.churn+rows, 0, 0, 0
+			a.Conn.ShareRows(made)
+			a.Conn.QueueCounted(made.Purge("", made.Mine(), target.Moment(a.change.at)), func(rows int64) error {
+				if t.churn += rows; !d.Keeps() {
+					t.Rows, t.Analyzed, t.growth = 0, 0, 0
+				}
 				return nil
 			})
 			a.list(t)
@@ -46,6 +49,9 @@ func (a *Applier) empty(ctx context.Context, t *table, what string) error {
 		}
 		if t.Phase == change.Live {
 			return nil
+		}
+		if err := a.grant(ctx, t, d); err != nil {
+			return err
 		}
 		return a.Conn.BuildIndexes(ctx, made)
 	})
@@ -93,7 +99,8 @@ func (a *Applier) deleteRange(ctx context.Context, t *table, r *change.Range) er
 	a.Conn.Begin()
 	a.Conn.Use(target.Freely)
 	a.Conn.Blame(t.ID)
-	a.Conn.QueueCounted(fmt.Sprintf("DELETE FROM %s t WHERE %s", t.target().Quoted(), condition), func(rows int64) error {
+	a.Conn.ShareRows(t.target())
+	a.Conn.QueueCounted(t.target().Purge("", t.target().Mine()+" AND ("+condition+")", target.Moment(a.change.at)), func(rows int64) error {
 		t.churn, t.counts.Deletes = t.churn+rows, t.counts.Deletes+rows
 		return nil
 	})

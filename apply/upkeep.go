@@ -88,7 +88,10 @@ func (a *Applier) vacuum(ctx context.Context, t *table) error {
 // addPartitions gives the rows in the default partition their own, unless a reader is in the way.
 func (a *Applier) addPartitions(ctx context.Context, t *table) error {
 	t.partitionedAt = time.Now()
-	err := a.Conn.Politely(ctx, 0, func() error { return partition(ctx, a.Conn, t.target(), "") })
+	err := a.Conn.Politely(ctx, 0, func() error {
+		a.Conn.Share(t.target())
+		return partition(ctx, a.Conn, t.target(), "")
+	})
 	if err == nil {
 		delete(a.unsorted, t)
 	} else if target.Classify(err) != target.LockTimeout {

@@ -14,15 +14,17 @@ import (
 func upsert(ctx context.Context, c *target.Conn, t target.Table, rows string, plan target.Plan) error {
 	values := target.Prefixed("s", target.Numbered(len(t.Columns)))
 	stored := t.Stored(values, t.All())
+	shaped := t.Shaped(rows)
 	for place := range t.Columns {
-		refuseMisfit(c, t, rows, place)
+		refuseMisfit(c, t, shaped, place)
 	}
 	override := ""
 	if c.Version >= 100000 {
 		override = "OVERRIDING SYSTEM VALUE"
 	}
 	insert := func(columns, values []string, from string) {
-		c.Queuef("INSERT INTO %s (%s) %s SELECT %s FROM %s s %s", t.Quoted(), target.List(columns), override, target.List(values), rows, from)
+		c.Queuef("INSERT INTO %s (%s) %s SELECT %s FROM %s s %s", t.Quoted(), target.List(append(columns, t.AddedNames()...)), override,
+			target.List(slices.Concat(values, target.Prefixed("s", t.AddedValues()))), shaped, from)
 	}
 	if t.Key == nil {
 		insert(t.Names(), stored, "")
@@ -33,7 +35,7 @@ func upsert(ctx context.Context, c *target.Conn, t target.Table, rows string, pl
 		return err
 	}
 	key := target.Pick(values, t.Key)
-	matches := target.Equal(target.Prefixed("t", target.Pick(t.Names(), t.Key)), target.Pick(stored, t.Key))
+	matches := target.Equal(target.Prefixed("t", target.Pick(t.Names(), t.Key)), target.Pick(stored, t.Key)) + " AND " + t.MineJoined()
 	remove := fmt.Sprintf("DELETE FROM %s t USING %s s WHERE %s", t.Quoted(), rows, matches)
 	c.Use(plan)
 	if extras == nil {
@@ -70,38 +72,11 @@ func extraColumns(ctx context.Context, c *target.Conn, t target.Table) (names, t
 		return nil, nil, nil
 	}
 	columns, err := c.StoredColumns(ctx, t)
-	mirrored := t.Names()
+	mirrored := append(t.Names(), t.AddedNames()...)
 	for _, column := range columns {
 		if name := target.Quote(column.Name); !column.Generated && !slices.Contains(mirrored, name) {
 			names, types = append(names, name), append(types, column.Type)
 		}
 	}
 	return names, types, err
-}
-
-// reconcile makes the table equal to the shadow, touching only the rows that differ.
-func (j *Job) reconcile(ctx context.Context, c *target.Conn) error {
-	t, numbered := j.final, target.Numbered(len(j.final.Columns))
-	rows := fmt.Sprintf("(SELECT %s FROM %s)", target.Pairwise(j.shadow.Names(), " AS ", numbered, ", "), j.shadow.Quoted())
-	differs := "true"
-	c.Use(target.ByScan)
-	if t.Key == nil {
-		c.Queue("DELETE FROM " + t.Quoted())
-	} else {
-		// The stored values are converted, not the source's, which may not fit.
-		own, values := t.Fetched("t", t.All()), target.Prefixed("s", numbered)
-		matches := target.Equal(target.Pick(own, t.Key), target.Pick(values, t.Key))
-		c.Queuef("DELETE FROM %s t WHERE NOT EXISTS (SELECT 1 FROM %s s WHERE %s)", t.Quoted(), rows, matches)
-		if key := target.Pick(own, t.Key); t.Adopted {
-			c.Queuef("DELETE FROM %s t USING (SELECT %s FROM %[1]s t GROUP BY %[3]s HAVING count(*) > 1) s WHERE %[4]s",
-				t.Quoted(), target.Pairwise(key, " AS ", numbered, ", "), target.List(key), target.Equal(key, values))
-		}
-		differs = fmt.Sprintf("NOT EXISTS (SELECT 1 FROM %s t WHERE %s AND %s)", t.Quoted(), matches, j.shadow.Same(own, values, t.All()))
-	}
-	s := j.newSieve(c, target.ByScan)
-	n, err := c.Count(ctx, s.rows.Insert(fmt.Sprintf("SELECT s.*, row_number() OVER () - 1 FROM %s s WHERE %s", rows, differs)))
-	if err != nil {
-		return err
-	}
-	return s.store(ctx, 0, n)
 }

@@ -78,7 +78,7 @@ func TestMistakesNameFileAndKeyButNoValue(t *testing.T) {
 		{"yaml", "readers: 2", "did you mean snapshot.readers?"},
 		{"yaml", "apply_interval: 2s", "did you mean apply.interval?"},
 		{"yaml", "tables: [{match: a.b, skipp: true}]", "did you mean tables[0].skip?"},
-		{"yaml", "tables: [{match: a.b, filter: x}]", "tables[0].filter is not a setting"},
+		{"yaml", "tables: [{match: a.b, where: x}]", "tables[0].where is not a setting"},
 		{"yaml", "tables: {match: a.b}", "tables must be a list"},
 		{"yaml", "tables: [a.b]", "tables[0] must be a section"},
 		{"yaml", "tables: [{match: orders}]", "tables[0].match must be a pattern"},

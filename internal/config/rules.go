@@ -98,12 +98,17 @@ type Table struct {
 }
 
 // For lays every rule that matches a table over the defaults, in order, so that the last one wins.
-func (c *Config) For(n schema.Name) Table {
+// What rules say of rows, but for where they go, also holds through the table's former names.
+func (c *Config) For(n schema.Name, former ...schema.Name) Table {
 	t := Table{Adopt: c.Adopt, Grant: slices.Clip(c.Grant), Named: slices.Contains(c.Include, n.String())}
 	t.Skip = len(c.Include) > 0 && !matchesAny(c.Include, n.String()) || matchesAny(c.Exclude, n.String())
 	c.Layout.layOver(&t.Layout)
 	for _, r := range c.Tables {
 		if !c.Applies(&r, n) {
+			if c.Concerns(&r) && slices.ContainsFunc(former, r.Matches) {
+				r.Into, r.OriginColumn = "", ""
+				r.RowRules.layOver(&t.RowRules)
+			}
 			continue
 		}
 		t.Skip, t.Adopt = *cmp.Or(r.Skip, &t.Skip), *cmp.Or(r.Adopt, &t.Adopt)

@@ -10,6 +10,8 @@ type randomColumn struct {
 	name string
 	columnType
 	notNull bool
+	// former holds the names that it had in this table.
+	former []string
 }
 
 func (c randomColumn) definition() string {
@@ -65,7 +67,7 @@ func (g *generator) createTable() {
 	t := &randomTable{name: g.newName("t")}
 	var clauses []string
 	for range pick(g.dice, 0, 1, 1, 1, 2) {
-		t.key = append(t.key, randomColumn{g.newName("k"), g.keyType(), true})
+		t.key = append(t.key, randomColumn{name: g.newName("k"), columnType: g.keyType(), notNull: true})
 	}
 	parents := slices.DeleteFunc(append(slices.Clone(g.tables), t), func(p *randomTable) bool { return len(p.key) == 0 || len(p.key) > 2 })
 	if len(parents) > 0 && !g.oneIn(3) {
@@ -98,7 +100,7 @@ func (g *generator) link(child, parent *randomTable) string {
 	identifying := child != parent && len(child.key) == 1 && g.oneIn(2)
 	var refs []randomColumn
 	for _, c := range parent.key {
-		refs = append(refs, randomColumn{g.newName("r"), c.columnType, identifying})
+		refs = append(refs, randomColumn{name: g.newName("r"), columnType: c.columnType, notNull: identifying})
 	}
 	actions := []string{"CASCADE", "CASCADE", "SET NULL"}
 	if identifying {
@@ -139,6 +141,9 @@ func (g *generator) changeSchema() {
 		}
 		twin := &randomTable{name: g.newName("t"), key: t.key, refs: t.refs, payload: slices.Clone(t.payload)}
 		g.must("CREATE TABLE %[1]s LIKE %[2]s; INSERT INTO %[1]s SELECT * FROM %[2]s", twin.name, t.name)
+		for i := range twin.payload {
+			twin.payload[i].former = nil
+		}
 		g.tables = append(g.tables, twin)
 	case 6:
 		if !t.linked && !t.rewritten {
@@ -184,7 +189,7 @@ func (g *generator) alter(t *randomTable) {
 		t.payload = slices.Delete(t.payload, i, i+1)
 	case choice == 1:
 		old := c.name
-		c.name = g.newName("c")
+		c.name, c.former = g.newName("c"), append(slices.Clip(c.former), old)
 		clause = "CHANGE " + old + " " + c.definition()
 	case choice <= 3 && c.wider != nil:
 		c.columnType = c.wider()

@@ -17,6 +17,12 @@ import (
 // TestRandomHistories plays two rounds, and more for as long as PLUMLINE_TEST_DURATION says.
 // A round's SQL depends on its seed and the source's version alone.
 func TestRandomHistories(t *testing.T) {
+	eachRound(t, 2, func(g *generator, target dbtest.Build) {
+		g.play(newPipeline(g.t, g.src, dbtest.SharedTarget(g.t, target, dbtest.Options{})))
+	})
+}
+
+func eachRound(t *testing.T, rounds uint64, play func(g *generator, target dbtest.Build)) {
 	var duration time.Duration
 	if text := os.Getenv("PLUMLINE_TEST_DURATION"); text != "" {
 		var err error
@@ -26,12 +32,11 @@ func TestRandomHistories(t *testing.T) {
 	first := firstSeed(t)
 	eachBuildPair(t, func(t *testing.T, source, target dbtest.Build) {
 		end, failures := time.Now().Add(duration), 0
-		for seed := first; failures < 5 && (seed < first+2 || time.Now().Before(end)); seed++ {
+		for seed := first; failures < 5 && (seed < first+rounds || time.Now().Before(end)); seed++ {
 			passed := t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 				// XA can make other pipelines on the same server copy their tables.
 				src := dbtest.PrivateSource(t, source, dbtest.Options{GTID: seed%2 == 0})
-				g := &generator{dice: newDice(t, src, seed), t: t, src: src}
-				g.play(newPipeline(t, src, dbtest.SharedTarget(t, target, dbtest.Options{})))
+				play(&generator{dice: newDice(t, src, seed), t: t, src: src, seed: seed, judge: (*pipeline).requireEqual}, target)
 			})
 			if !passed {
 				failures++
@@ -49,6 +54,10 @@ type generator struct {
 	names   int
 	history []string
 	refused int
+	seed    uint64
+	// rules are further settings, and judge says whether the target is as they ask.
+	rules string
+	judge func(*pipeline)
 }
 
 func (g *generator) play(p *pipeline) {
@@ -66,8 +75,8 @@ func (g *generator) play(p *pipeline) {
 		layout = ""
 	}
 	p.dst.KeysOptional = layout != ""
-	p.configure(fmt.Sprintf("{recopy: {per_day: 1000}, snapshot: {rows_per_second: %d}, layout: {%s}}", pick(g.dice, 0, 100), layout))
-	g.note("-- layout: " + layout)
+	p.configure(fmt.Sprintf("{recopy: {per_day: 1000}, snapshot: {rows_per_second: %d}, layout: {%s}, %s}", pick(g.dice, 0, 100), layout, g.rules))
+	g.note("-- layout: " + layout + "; " + g.rules)
 	g.must("%s", lenient)
 	for range 4 {
 		g.createTable()
@@ -145,7 +154,7 @@ func (g *generator) compare(p *pipeline) {
 		g.bounce(p)
 	}
 	g.note("-- @cut")
-	p.requireEqual()
+	g.judge(p)
 }
 
 func (g *generator) note(line string) { g.history = append(g.history, line) }

@@ -56,6 +56,14 @@ func (t *Table) Plain() *Table {
 	return t
 }
 
+// FormerNames returns those that rules depend on.
+func (t *Table) FormerNames() []Name {
+	if t.Lineage == nil {
+		return nil
+	}
+	return t.Lineage.Names
+}
+
 // MasksKey reports whether the target lacks the values by which the source finds a row.
 func (t *Table) MasksKey() bool {
 	return slices.ContainsFunc(t.Key(), func(place int) bool { return t.Columns[place].Masked() })

@@ -16,12 +16,13 @@ func (s *Shaper) shape(t *schema.Table, from []int) *schema.Table {
 	}
 	t = t.Plain()
 	m, ignoresNew := s.memory(t.Name), s.config.NewColumns == "ignore"
-	rules := columnRules{s.config.ColumnRulesFor(append(slices.Clip(m.lineage.Names), t.Name)...), ignoresNew}
+	names := append(slices.Clip(m.lineage.Names), t.Name)
+	rules := columnRules{s.config.ColumnRulesFor(names...), ignoresNew}
 	m.lineage = follow(m.lineage, t, from, ignoresNew, rules.hides)
 
 	whole := *t
 	whole.Columns, whole.Lineage = slices.Clone(t.Columns), nil
-	m.shaped, m.ruled = &whole, len(rules.Named()) > 0 || ignoresNew || s.config.Shapes(t.Name)
+	m.shaped, m.ruled = &whole, len(rules.Named()) > 0 || ignoresNew || slices.ContainsFunc(names, s.config.Shapes)
 	if m.ruled {
 		whole.Lineage = new(m.lineage)
 	}

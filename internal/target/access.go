@@ -3,6 +3,8 @@ package target
 import (
 	"context"
 	"fmt"
+
+	"github.com/plumline/plumline/internal/schema"
 )
 
 // savedAccess holds a relation's grants and comments.
@@ -83,6 +85,24 @@ func (c *Conn) restoreGrants(ctx context.Context, name string, grants [][]string
 		}
 		if exists[grant[1]] {
 			c.Queuef("GRANT %s ON %s TO %s%s", privilege, name, grant[2], option)
+		}
+	}
+	return nil
+}
+
+// Grant lets roles read a table, in the open transaction.
+func (c *Conn) Grant(ctx context.Context, d *schema.Destination, roles []string) error {
+	table := Qualify(d.Schema, d.Table)
+	for _, role := range roles {
+		has, err := c.Row(ctx, fmt.Sprintf("SELECT has_schema_privilege(%s, %s, 'USAGE'), has_table_privilege(%[1]s, %[3]s, 'SELECT')", Literal(role), Literal(d.Schema), Literal(table)))
+		if err != nil {
+			return fmt.Errorf("granting SELECT on %s to %s: %w", d, role, err)
+		}
+		if has[0] != "t" {
+			c.Queuef("%s; GRANT USAGE ON SCHEMA %s TO %s", LockSchemas, Quote(d.Schema), Quote(role))
+		}
+		if has[1] != "t" {
+			c.Queuef("GRANT SELECT ON %s TO %s", table, Quote(role))
 		}
 	}
 	return nil

@@ -37,10 +37,11 @@ type Conn struct {
 
 // An answer says what to do with the results of one statement.
 type answer struct {
-	blame int64
-	row   func(values [][]byte) error
-	data  func(chunk []byte) error
-	count func(rows int64) error
+	blame  int64
+	row    func(values [][]byte) error
+	data   func(chunk []byte) error
+	fields func([]pgproto3.FieldDescription)
+	count  func(rows int64) error
 	// tag is the command tag to insist on. The COMMIT of a failed transaction answers ROLLBACK, not an error.
 	tag string
 }
@@ -168,6 +169,10 @@ func (a *answer) take(message pgproto3.BackendMessage) error {
 	switch m := message.(type) {
 	case *pgproto3.ErrorResponse:
 		return pgconn.ErrorResponseToPgError(m)
+	case *pgproto3.RowDescription:
+		if a.fields != nil {
+			a.fields(m.Fields)
+		}
 	case *pgproto3.DataRow:
 		if a.row != nil {
 			return a.row(m.Values)

@@ -67,7 +67,7 @@ const OddBucket = "'?'"
 func (t Table) Reference(key *schema.ForeignKey) Reference {
 	r := Reference{Places: t.Source.Places(key.Columns)}
 	for i, place := range r.Places {
-		if t.Source.Columns[place].Collated() && isText(t.Columns[place].Type) && t.Columns[place].Stored == "" {
+		if t.Source.Columns[place].Collated() && !t.Source.Columns[place].Masked() && isText(t.Columns[place].Type) && t.Columns[place].Stored == "" {
 			r.Collated = append(r.Collated, i)
 		} else {
 			r.Exact = append(r.Exact, i)
@@ -121,6 +121,10 @@ func (t Table) wantedIndexes() map[string]string {
 	want := func(purpose string, places []int, expressions []string) {
 		identity := purpose
 		for _, place := range places {
+			if t.Shared() { // slots differ among its source tables
+				identity += " " + names[place]
+				continue
+			}
 			identity += fmt.Sprintf(" %d", t.Columns[place].Slot)
 			if purpose != "columns" {
 				identity += t.hashForm(place)
@@ -128,13 +132,15 @@ func (t Table) wantedIndexes() map[string]string {
 		}
 		wanted[fmt.Sprintf("%.4x", sha256.Sum256([]byte(identity)))] = List(expressions)
 	}
-	if t.Key == nil && len(t.hashed()) > 0 {
+	if t.Shared() {
+		want("origin", t.Key, append([]string{Quote(t.Shaping.Named(schema.RoleOrigin))}, Pick(names, t.Key)...))
+	} else if t.Key == nil && len(t.hashed()) > 0 {
 		want("hash", t.hashed(), []string{t.RowHash(names)})
 	} else if t.Key != nil && !t.Unique() {
 		want("columns", t.Key, Pick(names, t.Key))
 	}
 	for i := range t.Source.ForeignKeys {
-		if key := &t.Source.ForeignKeys[i]; key.Acts() {
+		if key := &t.Source.ForeignKeys[i]; key.Acts() && t.Source.Places(key.Columns) != nil {
 			r := t.Reference(key)
 			columns := Pick(names, r.Places)
 			if r.Collated != nil {
@@ -191,7 +197,7 @@ func (c *Conn) pruneIndexes(ctx context.Context, t Table, wanted map[string]stri
 			hasKey = true
 		} else if ours && ok {
 			delete(wanted, tag)
-		} else if ours {
+		} else if ours && !t.Shared() {
 			c.Queue("DROP INDEX " + row[2])
 		}
 	}
@@ -202,7 +208,7 @@ func (c *Conn) pruneIndexes(ctx context.Context, t Table, wanted map[string]stri
 // places is nil.
 func (c *Conn) PlanFor(ctx context.Context, t Table, places []int) (Plan, error) {
 	switch {
-	case !t.Adopted && t.Layout.Storage == "" && (places != nil || len(t.hashed()) > 0):
+	case !t.Adopted && t.Layout.Storage == "" && (places != nil || len(t.hashed()) > 0 && !t.Shared()):
 		return ByIndex, nil
 	case !t.Adopted || places == nil:
 		return ByScan, nil
@@ -210,6 +216,9 @@ func (c *Conn) PlanFor(ctx context.Context, t Table, places []int) (Plan, error)
 	var names []string
 	for _, place := range places {
 		names = append(names, Literal(t.Columns[place].Name))
+	}
+	if t.Shared() {
+		names = append(names, Literal(t.Shaping.Named(schema.RoleOrigin)))
 	}
 	// An index serves if it starts with all of the columns, or is unique on some of them.
 	rows, err := c.Query(ctx, fmt.Sprintf(`SELECT 1 FROM pg_index i WHERE indrelid = %s AND indisvalid AND indpred IS NULL

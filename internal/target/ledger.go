@@ -192,6 +192,14 @@ func (l *Ledger) KeepOriginals(c *Conn, table *change.TableState, altered []chan
 	}
 }
 
+// ForgetValues queues the removal of what the ledger holds of a table's rows.
+func (l *Ledger) ForgetValues(c *Conn, table int64) {
+	c.Use(Freely)
+	for _, name := range []string{"altered_values", "rejects"} {
+		c.Queuef("DELETE FROM plumline.%s WHERE pipeline = %s AND table_id = %d", name, l.name, table)
+	}
+}
+
 // AlteredColumns names the source columns of a table that have had a value altered, zero dates aside.
 func (l *Ledger) AlteredColumns(ctx context.Context, c *Conn, table int64) ([]string, error) {
 	var names []string

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/gpfdist"
 	"github.com/plumline/plumline/internal/value"
 )
 
@@ -16,16 +18,49 @@ const leastPull = 1 << 20
 // bytes, only guides the choice of a way. A load by gpfdist runs at once, and so may return the
 // error of a statement that was queued before it.
 func (c *Conn) Load(ctx context.Context, t Table, size int64, rows Rows) error {
-	// Outside a transaction the rows would commit before they are counted.
-	if feed := c.feed.Load(); feed != nil && size >= leastPull && c.inTx {
-		return c.pull(ctx, feed, t.Quoted(), t.Names(), t.Types(), t.asText(rows))
+	if t.Evaluates() {
+		staged := c.Stage(t.Types(), t.Spread())
+		err := c.loadStage(ctx, t, staged, size, rows)
+		c.Queue(t.Insert(t.Unstamped(staged.Relation())))
+		return err
+	}
+	if feed := c.feedFor(size); feed != nil {
+		return c.pull(ctx, feed, t.Quoted(), t.Names(), t.Types(), t.asText("", rows))
 	}
 	return c.CopyIn(ctx, t.Quoted(), t.Names(), rows)
 }
 
-func (t Table) asText(rows Rows) lines {
+// feedFor returns nil if a load goes by COPY.
+func (c *Conn) feedFor(size int64) *gpfdist.Server {
+	// Outside a transaction the rows would commit before they are counted.
+	if size < leastPull || !c.inTx {
+		return nil
+	}
+	return c.feed.Load()
+}
+
+func (c *Conn) loadStage(ctx context.Context, t Table, s Staged, size int64, rows Rows) error {
+	if feed := c.feedFor(size); feed != nil {
+		return c.pull(ctx, feed, s.name, append([]string{"used"}, s.columns...), append([]string{"bigint"}, t.Types()...), t.asText(fmt.Sprint(s.use, "\t"), rows))
+	}
+	return c.Fill(ctx, s, OneByOne(rows))
+}
+
+// asText starts each line with lead.
+func (t Table) asText(lead string, rows Rows) lines {
 	return func(write func([]byte) error) error {
-		var unfinished, line []byte
+		line := []byte(lead)
+		return OneByOne(rows)(func(row []byte) error {
+			line = value.AppendTextRow(line[:len(lead)], t.Source.Columns, row)
+			return write(line)
+		})
+	}
+}
+
+// OneByOne gives each row to a call of write of its own.
+func OneByOne(rows Rows) Rows {
+	return func(write func([]byte) error) error {
+		var unfinished []byte
 		err := rows(func(b []byte) error {
 			continues := len(unfinished) > 0
 			if continues {
@@ -33,10 +68,10 @@ func (t Table) asText(rows Rows) lines {
 				b = unfinished
 			}
 			for size := rowSize(b); size > 0; size = rowSize(b) {
-				line, b = value.AppendTextRow(line[:0], t.Source.Columns, b[:size]), b[size:]
-				if err := write(line); err != nil {
+				if err := write(b[:size]); err != nil {
 					return err
 				}
+				b = b[size:]
 			}
 			if !continues || len(b) < len(unfinished) {
 				unfinished = append(unfinished[:0], b...)
@@ -44,7 +79,7 @@ func (t Table) asText(rows Rows) lines {
 			return nil
 		})
 		if err == nil && len(unfinished) > 0 {
-			return errors.New("the rows for " + t.String() + " end within a row")
+			return errors.New("the rows of a load end within a row")
 		}
 		return err
 	}

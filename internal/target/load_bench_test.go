@@ -69,7 +69,7 @@ func (f fixture) copyText(t Table, rows Rows) error {
 	defer r.Close()
 	go func() {
 		buffered := bufio.NewWriterSize(w, copyBuffer)
-		err := t.asText(rows)(func(line []byte) error { _, err := buffered.Write(line); return err })
+		err := t.asText("", rows)(func(line []byte) error { _, err := buffered.Write(line); return err })
 		w.CloseWithError(errors.Join(err, buffered.Flush()))
 	}()
 	_, err := f.c.pg.CopyFrom(f.ctx, r, "COPY "+t.Quoted()+" FROM STDIN")

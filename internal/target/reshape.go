@@ -19,6 +19,8 @@ type Reshaping struct {
 	// Refill says that the caller will put all rows right in the same transaction. Columns may then
 	// take any type, and the key and the layout may change.
 	Refill bool
+	// Peers returns what the other source tables of a shared table make of it.
+	Peers func(context.Context, *Conn) ([]*schema.Destination, error)
 }
 
 func (r Reshaping) old(slot int) (schema.TargetColumn, bool) {
@@ -44,11 +46,19 @@ func slots(d *schema.Destination, places []int) []int {
 // Empty reports whether the target's table stays as it is.
 func (r Reshaping) Empty() bool {
 	for _, column := range r.New.Columns {
-		if old, _ := r.old(column.Slot); old.Name != column.Name || old.Type != column.Type {
+		if old, _ := r.old(column.Slot); old.Name != column.Name || old.Type != column.Type || old.Mask != column.Mask {
 			return false
 		}
 	}
 	return len(r.Old.Columns) == len(r.New.Columns)
+}
+
+// Reevaluates reports whether a filter or an added column may have other results for the same rows.
+func (r Reshaping) Reevaluates() bool {
+	return !r.Old.Shaping.Equal(&r.New.Shaping) || slices.ContainsFunc(r.New.Columns, func(column schema.TargetColumn) bool {
+		old, _ := r.old(column.Slot)
+		return (old.Name != column.Name || old.Type != column.Type) && mentions(r.New.expressions(), column.Name)
+	})
 }
 
 // Replaces reports whether no ALTER can give the new shape, so that only a Refill can.
@@ -74,7 +84,7 @@ func (r Reshaping) Replaces() bool {
 
 // Rewrites reports whether the reshaping takes time in proportion to the table.
 func (c *Conn) Rewrites(ctx context.Context, r Reshaping) (bool, error) {
-	if len(r.Defaults) > 0 && c.Version < 110000 {
+	if len(r.Defaults) > 0 && c.Version < 110000 || r.New.Shared() && r.ownUpdates(nil) != nil {
 		return true, nil
 	}
 	for _, column := range r.New.Columns {
@@ -90,7 +100,9 @@ func (c *Conn) Rewrites(ctx context.Context, r Reshaping) (bool, error) {
 
 // Reshape changes the table in the open transaction. The caller then calls BuildIndexes.
 func (c *Conn) Reshape(ctx context.Context, r Reshaping) error {
-	if r.Replaces() {
+	if r.New.Shared() {
+		return c.reshapeShared(ctx, r)
+	} else if r.Replaces() {
 		return c.replace(ctx, r.New)
 	}
 	columns, err := c.StoredColumns(ctx, r.New)
@@ -119,6 +131,10 @@ func (c *Conn) Reshape(ctx context.Context, r Reshaping) error {
 		}
 	}
 
+	added, err := c.takeAdded(ctx, r, stored)
+	if err != nil {
+		return err
+	}
 	var retyped []int
 	for i, column := range r.New.Columns {
 		if existing[i].Name != "" && column.Stored == "" && existing[i].Type != column.Type {
@@ -155,6 +171,9 @@ func (c *Conn) Reshape(ctx context.Context, r Reshaping) error {
 		return err
 	}
 	c.renameAndAdd(r, existing)
+	for _, column := range added {
+		c.Queuef("ALTER TABLE %s ADD %s", r.New.Quoted(), addedDefinition(column))
+	}
 	if err := c.retype(ctx, r, existing, retyped); err != nil {
 		return err
 	}
@@ -162,6 +181,24 @@ func (c *Conn) Reshape(ctx context.Context, r Reshaping) error {
 		c.Queuef("ALTER TABLE %s SET%s", r.New.Quoted(), c.distribution(r.New))
 	}
 	return nil
+}
+
+// takeAdded takes the added columns that exist out of stored, with their new types, and returns the others.
+func (c *Conn) takeAdded(ctx context.Context, r Reshaping, stored map[string]StoredColumn) (missing []schema.AddedColumn, err error) {
+	for _, column := range r.New.Shaping.Added {
+		have, exists := stored[column.Name]
+		if !exists || slices.ContainsFunc(r.Old.Columns, func(old schema.TargetColumn) bool { return old.Name == column.Name }) {
+			missing = append(missing, column)
+			continue
+		}
+		if delete(stored, column.Name); have.Type != column.Type && !r.New.Adopted {
+			err = c.alterTypes(ctx, r.New, []string{have.Number}, []string{"ALTER " + Quote(column.Name) + " TYPE " + column.Type + " USING NULL"})
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return missing, nil
 }
 
 // dropKey removes the primary key and, on Greenplum, the distribution that depends on it.
@@ -207,7 +244,7 @@ func (c *Conn) retire(ctx context.Context, r Reshaping, left map[string]StoredCo
 				c.Queuef("ALTER TABLE %s ALTER %s DROP NOT NULL; UPDATE %[1]s SET %[2]s = NULL WHERE %[2]s IS NOT NULL", table, Quote(name))
 			}
 		}
-		if slices.Contains(r.New.Names(), Quote(name)) {
+		if slices.Contains(append(r.New.Names(), r.New.AddedNames()...), Quote(name)) {
 			c.Queuef("ALTER TABLE %s RENAME %s TO %s", table, Quote(name), Quote(schema.Suffixed(name, "_old"+randomSuffix())))
 		}
 	}
@@ -251,8 +288,13 @@ func (c *Conn) retype(ctx context.Context, r Reshaping, existing []StoredColumn,
 		}
 		numbers, actions = append(numbers, existing[i].Number), append(actions, action)
 	}
-	return c.withoutViews(ctx, r.New, numbers, func() error {
-		return c.withoutIndexes(ctx, r.New, numbers, func() { c.Queuef("ALTER TABLE %s %s", r.New.Quoted(), List(actions)) })
+	return c.alterTypes(ctx, r.New, numbers, actions)
+}
+
+// alterTypes runs the actions of ALTER TABLE that change the types of the columns with the given numbers.
+func (c *Conn) alterTypes(ctx context.Context, t Table, numbers, actions []string) error {
+	return c.withoutViews(ctx, t, numbers, func() error {
+		return c.withoutIndexes(ctx, t, numbers, func() { c.Queuef("ALTER TABLE %s %s", t.Quoted(), List(actions)) })
 	})
 }
 

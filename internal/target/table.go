@@ -51,9 +51,21 @@ func (t Table) Stored(values []string, places []int) []string {
 	return stored
 }
 
+// Own returns the columns at places in the types of Stored. Other source tables may have widened
+// those of a shared table.
+func (t Table) Own(alias string, places []int) []string {
+	values := Prefixed(alias, Pick(t.Names(), places))
+	for i, place := range places {
+		if c := t.Columns[place]; t.Shared() && c.Stored == "" {
+			values[i] += "::" + c.Type
+		}
+	}
+	return values
+}
+
 // Fetched returns expressions for the columns at places in the types of a row's values.
 func (t Table) Fetched(alias string, places []int) []string {
-	values := Prefixed(alias, Pick(t.Names(), places))
+	values := t.Own(alias, places)
 	for i, place := range places {
 		if c := t.Columns[place]; c.Stored != "" {
 			values[i] = back(values[i], c) + "::" + c.Type
@@ -141,7 +153,7 @@ func (t Table) Unique() bool {
 	if t.Layout.PartitionBy != "" {
 		covered = append(slices.Clone(covered), t.Column(t.Layout.PartitionBy))
 	}
-	return t.Key != nil && !t.Adopted && t.Layout.Storage == "" && t.Layout.Distribution != "random" &&
+	return t.Key != nil && !t.Adopted && !t.Shared() && t.Layout.Storage == "" && t.Layout.Distribution != "random" &&
 		!slices.ContainsFunc(covered, func(place int) bool { return !slices.Contains(t.Key, place) })
 }
 
@@ -223,9 +235,15 @@ func (s *Server) CreateText(t Table, constraints ...string) string {
 func (t Table) definition() string {
 	types := t.Types()
 	for _, place := range t.Key {
-		types[place] += " NOT NULL"
+		if !t.Shared() {
+			types[place] += " NOT NULL"
+		}
 	}
-	return Pairwise(t.Names(), " ", types, ",\n  ")
+	columns := []string{Pairwise(t.Names(), " ", types, ",\n  ")}
+	for _, added := range t.Shaping.Added {
+		columns = append(columns, addedDefinition(added))
+	}
+	return strings.Join(columns, ",\n  ")
 }
 
 func randomSuffix() string { return "_" + strings.ToLower(rand.Text()[:6]) }
