@@ -2,7 +2,6 @@ package configs_test
 
 import (
 	"encoding/json"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,38 +37,65 @@ func TestTheExamplesLoadAndShowTheDefaults(t *testing.T) {
 	}
 }
 
-func TestSchemaExampleAndManualHaveEveryKey(t *testing.T) {
-	type node struct {
-		Properties map[string]node
-		Items      *node
+// A node is a part of the JSON schema.
+type node struct {
+	Properties map[string]node
+	Items      *node
+}
+
+func (n node) keys(prefix string) (keys []string) {
+	if n.Items != nil {
+		return n.Items.keys(prefix)
 	}
+	for key, inner := range n.Properties {
+		keys = append(append(keys, prefix+key), inner.keys(prefix+key+".")...)
+	}
+	return keys
+}
+
+// keysOf lists the keys of a type at any depth, as in "loads.error_limit.rows".
+func keysOf(typ reflect.Type, prefix string) (keys []string) {
+	if typ.Kind() == reflect.Slice {
+		typ = typ.Elem()
+	}
+	if typ.Kind() != reflect.Struct {
+		return nil
+	}
+	for _, f := range reflect.VisibleFields(typ) {
+		key, option, _ := strings.Cut(f.Tag.Get("key"), ",")
+		if key != "" {
+			keys = append(append(keys, prefix+key), keysOf(f.Type, prefix+key+".")...)
+		}
+		if option == "secret" {
+			keys = append(keys, prefix+key+"_file")
+		}
+	}
+	return keys
+}
+
+func TestSchemaExampleAndManualHaveEveryKey(t *testing.T) {
 	var schema node
 	if err := json.Unmarshal([]byte(read(t, "schema.json")), &schema); err != nil {
 		t.Fatal(err)
 	}
-	var keys []string
-	for key, section := range schema.Properties {
-		if section.Properties == nil && key != "$schema" && key != "tables" {
-			keys = append(keys, key)
-		}
-		for inner := range section.Properties {
-			keys = append(keys, key+"."+inner)
-		}
-	}
-	if slices.Sort(keys); !slices.Equal(keys, config.Keys()) {
-		t.Errorf("the schema has %v,\nand the config %v", keys, config.Keys())
-	}
-
-	ruleKeys := slices.Sorted(maps.Keys(schema.Properties["tables"].Items.Properties))
-	for _, f := range reflect.VisibleFields(reflect.TypeFor[config.Rule]()) {
-		if key := f.Tag.Get("key"); key != "" && !slices.Contains(ruleKeys, key) {
-			t.Errorf("the schema's rules lack %s", key)
+	delete(schema.Properties, "$schema")
+	described, keys := schema.keys(""), keysOf(reflect.TypeFor[config.Config](), "")
+	for _, key := range described {
+		if !slices.Contains(keys, key) {
+			t.Errorf("the schema has %s, which is no setting", key)
 		}
 	}
 	example, manual := read(t, "full.yaml"), read(t, "../docs/configuration.md")
-	for _, key := range append(keys, ruleKeys...) {
-		if !strings.Contains(example, key[strings.Index(key, ".")+1:]) || !strings.Contains(manual, "`"+strings.TrimPrefix(key, "layout.")+"`") {
-			t.Errorf("the full example or the manual lacks %s", key)
+	for _, key := range keys {
+		last := key[strings.LastIndex(key, ".")+1:]
+		if !slices.Contains(described, key) {
+			t.Errorf("the schema lacks %s", key)
+		}
+		if !regexp.MustCompile(`\b` + last + `\b`).MatchString(example) {
+			t.Errorf("the full example lacks %s", key)
+		}
+		if !regexp.MustCompile("`(\\w+\\.)?" + last + "[`.:]").MatchString(manual) {
+			t.Errorf("the manual lacks %s", key)
 		}
 	}
 }
