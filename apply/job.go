@@ -57,7 +57,7 @@ func (a *Applier) Start(ctx context.Context, id int64, cancel context.CancelCaus
 func (h Hold) start(ctx context.Context, id int64, cancel context.CancelCauseFunc) (*Job, error) {
 	a := h.a
 	t := a.byID[id]
-	if t == nil || t.Copy == nil && (!t.AwaitsCopy() || !t.Observed) {
+	if t == nil || t.Copy == nil && t.Phase != change.Periodic && (!t.AwaitsCopy() || !t.Observed) {
 		return nil, nil
 	}
 	j := &Job{a: a, table: t, cancel: cancel, started: time.Now()}
@@ -78,7 +78,9 @@ func (h Hold) start(ctx context.Context, id int64, cancel context.CancelCauseFun
 		}
 		t.Copy = j.State.Copy
 		a.claim(t)
-		a.setPhase(t, change.Copying, t.Reason)
+		if a.save(t); t.Phase != change.Periodic {
+			a.setPhase(t, change.Copying, t.Reason)
+		}
 	}
 	t.job, j.State = j, t.TableState
 	return j, nil
@@ -149,7 +151,7 @@ func (j *Job) begin(ctx context.Context) error {
 	if err := a.Conn.MakeSchema(ctx, d.Schema); err != nil {
 		return err
 	}
-	j.adopt(&change.Copy{Number: a.number(), Destination: d, First: t.Destination == nil})
+	j.adopt(&change.Copy{Number: a.number(), Destination: d, Began: time.Now(), First: t.Destination == nil})
 	a.Conn.Create(j.shadow)
 	return nil
 }

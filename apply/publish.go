@@ -132,13 +132,18 @@ func (h Hold) Publish(ctx context.Context, read Reader, jobs ...*Job) error {
 			a.tell(status.ErrorEvent, t, "the deleted rows that it kept do not fit its new key or types; its former rows are in "+j.leftAside)
 		}
 		if !t.Copy.First {
-			a.tell(status.CopyEvent, t, "live again")
+			if t.Phase != change.Periodic {
+				a.tell(status.CopyEvent, t, "live again")
+			}
 			if !t.Copy.InPlace {
 				t.churn += t.Rows
 			}
 		}
 		t.Destination, t.Copy, t.job, t.log = t.Copy.Destination, nil, nil, changeLog{}
 		a.setPhase(t, change.Live, "")
+		if why := t.Definition.Periodic(); why != "" {
+			t.Phase, t.Reason, t.AsOf = change.Periodic, why, j.State.Copy.Began
+		}
 		if a.list(t); j.State.Copy.First {
 			if err := a.succeedDropped(ctx, t); err != nil {
 				return h.fail(err)

@@ -86,11 +86,11 @@ func (a *Applier) recoverTable(ctx context.Context, t *table, r Restart) error {
 	case a.wants(t) == (t.Phase == change.Tracked):
 		return a.needCopy(ctx, t, "", false)
 	case t.Phase == change.Tracked:
-	case reshaped, r.Fresh && t.receives() && !a.fits(ctx, t, t.shaping().Destination):
+	case reshaped, r.Fresh && (t.receives() || t.Phase == change.Periodic) && !a.fits(ctx, t, t.shaping().Destination):
 		return a.needCopy(ctx, t, "its rule in the config has changed", false)
 	case r.Fresh && t.Phase == change.Failed && t.Copy == nil && !t.Automatic:
 		return a.needCopy(ctx, t, "", false)
-	case r.Fresh && t.Phase == change.Live:
+	case r.Fresh && (t.Phase == change.Live || t.Phase == change.Periodic):
 		if exists, err := a.Conn.Exists(ctx, t.Destination.Schema, t.Destination.Table); err != nil {
 			return err
 		} else if exists {

@@ -108,7 +108,7 @@ func (a *Applier) observe(ctx context.Context, t *table, definition *schema.Tabl
 		if err := a.needCopy(ctx, t, "", false); err != nil {
 			return err
 		}
-	case t.receives() && !sameRows(old, definition):
+	case (t.receives() || t.Phase == change.Periodic) && !sameRows(old, definition):
 		if err := a.recopy(ctx, t, "its definition changed with no trace in the binlog"); err != nil {
 			return err
 		}

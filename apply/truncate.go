@@ -13,7 +13,7 @@ import (
 
 // empty makes a table live that is known to have no rows on the source, whatever its phase was.
 func (a *Applier) empty(ctx context.Context, t *table, what string) error {
-	if !a.wants(t) || t.Definition == nil {
+	if !a.wants(t) || t.Definition == nil || t.Definition.Periodic() != "" {
 		return a.recopy(ctx, t, "it was "+what)
 	}
 	if err := a.abandon(ctx, t); err != nil {

@@ -30,7 +30,7 @@ func (t *table) vacuumThreshold() int64 { return vacuumRows + int64(vacuumShare*
 // noteChurn stores the amount of change now and then, so that restarts do not put a vacuum off for ever.
 func (a *Applier) noteChurn(t *table, counts Counts) {
 	t.growth += counts.Inserts - counts.Deletes
-	if a.Conn.Greenplum && t.Phase == change.Live && t.churn > t.vacuumThreshold()/10 {
+	if a.Conn.Greenplum && (t.Phase == change.Live || t.Phase == change.Periodic) && t.churn > t.vacuumThreshold()/10 {
 		t.Churn, t.Rows, t.churn, t.growth = t.Churn+t.churn, max(0, t.Rows+t.growth), 0, 0
 		a.save(t)
 	}
@@ -39,7 +39,7 @@ func (a *Applier) noteChurn(t *table, counts Counts) {
 // upkeep runs between transactions, since its locks conflict with a merge's.
 func (a *Applier) upkeep(ctx context.Context, written []*table) error {
 	for _, t := range written {
-		if t.Phase != change.Live {
+		if t.Phase != change.Live && t.Phase != change.Periodic {
 			continue
 		}
 		if t.Destination.Layout.PartitionBy != "" {
@@ -50,7 +50,7 @@ func (a *Applier) upkeep(ctx context.Context, written []*table) error {
 		}
 	}
 	for t := range a.unsorted {
-		if t.Phase != change.Live {
+		if t.Phase != change.Live && t.Phase != change.Periodic {
 			delete(a.unsorted, t)
 		} else if time.Since(t.partitionedAt) >= partitionEvery {
 			if err := a.addPartitions(ctx, t); err != nil {

@@ -18,6 +18,8 @@ const (
 	Copying Phase = "copying"
 	// Live tables equal the source as of the pipeline's position.
 	Live Phase = "live"
+	// Periodic tables cannot be streamed, and are copied again and again. They date from AsOf.
+	Periodic Phase = "periodic"
 	// Stale tables wait for a person's decision; Failed ones met an error.
 	Stale  Phase = "stale"
 	Failed Phase = "failed"
@@ -75,6 +77,7 @@ type Copy struct {
 	Number int64 `json:"number"`
 	// Destination is the shape that the table will have.
 	Destination *schema.Destination `json:"destination"`
+	Began       time.Time           `json:"began,omitzero"`
 	// First says that the table had no destination when the copy began.
 	First bool `json:"first,omitempty"`
 	// InPlace says that the table's rows are right as of the copy's start, so no chunk is read, and

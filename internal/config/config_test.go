@@ -106,6 +106,16 @@ func TestMistakesNameFileAndKeyButNoValue(t *testing.T) {
 		{"yaml", "hunter2", "not valid YAML"},
 		{"yaml", "source:mysql://u:hunter2@h: x", "a key is malformed"},
 		{"yaml", "name: a\nname: b", "line 2"},
+		{"yaml", "name: a\n---\nname: b", "several configs"},
+		{"yaml", "tables: [{match: a.b, filter: 'a = 1); DROP TABLE hunter; SELECT (1'}]", "must be one SQL expression"},
+		{"yaml", "tables: [{match: a.b, filter: 'a = 1 -- hunter'}]", "must be one SQL expression"},
+		{"yaml", "tables: [{match: a.b, filter: 'at > NOW ()'}]", "must depend on its row alone"},
+		{"yaml", "tables: [{match: a.b, computed: [{name: x, sql: '(select 1)'}]}]", "must depend on its row alone"},
+		{"yaml", "tables: [{match: a.b, mask: [{column: x, with: hash}]}]", "needs a key"},
+		{"yaml", "tables: [{match: a.b, mask: [{column: x, with: hunter}]}]", "must be hash or redact"},
+		{"yaml", "tables: [{match: a.b, into: orders}]", "must be schema.table"},
+		{"yaml", "tables: [{match: a.b, source: eu}]", "must be the name of one of sources"},
+		{"yaml", "sources: [{name: eu, url: x}, {name: eu, url: y}]", "is that of an earlier source"},
 		{"toml", "name = 'a'\nsource_password = hunter2", "line 2"},
 		{"json", "{\n\"source_password\": hunter2}", "line 2"},
 	} {
@@ -149,7 +159,8 @@ tables:
 			Distribution: "columns", DistributedBy: []string{"Customer"}, Storage: "column", Compression: "zlib", PartitionBy: "at", PartitionEvery: "month",
 		}},
 	} {
-		if got := c.For(schema.Name{Database: "shop", Table: name}); !reflect.DeepEqual(got, want) {
+		got := c.For(schema.Name{Database: "shop", Table: name})
+		if got.TypesByKind, got.Named = nil, false; !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/viper"
+	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -27,6 +28,12 @@ func readFile(name string) (map[string]any, error) {
 	if format != "toml" && format != "json" {
 		format = "yaml"
 	}
+	if standard, err := hujson.Standardize(bytes.Clone(text)); format == "json" && err == nil {
+		text = standard
+	}
+	if format == "yaml" && secondDocument.Match(text) {
+		return nil, errors.New("holds several configs, parted by ---; keep one")
+	}
 	v := viper.New()
 	v.SetConfigType(format)
 	if err := v.ReadConfig(bytes.NewReader(text)); err != nil {
@@ -36,6 +43,9 @@ func readFile(name string) (map[string]any, error) {
 	delete(settings, "$schema") // for editors
 	return settings, nil
 }
+
+// secondDocument finds settings on both sides of YAML's separator. The parser would read only the first.
+var secondDocument = regexp.MustCompile(`(?ms)^[\w"'{$].*^---\s.*^[\w"'{$]`)
 
 // readText heeds a byte order mark. Its errors leave the file's name to the caller.
 func readText(name string) ([]byte, error) {

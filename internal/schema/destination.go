@@ -118,6 +118,9 @@ func (d *Destination) String() string { return d.Schema + "." + d.Table }
 
 // Column returns the place of the column that mirrors the named source column, or -1.
 func (d *Destination) Column(source string) int {
+	if at := slices.IndexFunc(d.Columns, func(c TargetColumn) bool { return c.Source == source }); at >= 0 {
+		return at
+	}
 	return slices.IndexFunc(d.Columns, func(c TargetColumn) bool { return strings.EqualFold(c.Source, source) })
 }
 

@@ -41,6 +41,8 @@ type Table struct {
 	Unsupported string `json:"unsupported,omitempty"`
 	// Migration marks a work table of an online schema change tool, which is not replicated.
 	Migration *Migration `json:"migration,omitempty"`
+	// Postgres is set for a table of a PostgreSQL source.
+	Postgres *Relation `json:"postgres,omitempty"`
 	// Whole is the source's own definition, if rules have masked, renamed or left out columns. Rows
 	// have only Columns, and indexes and foreign keys may then name columns that are missing.
 	Whole *Table `json:"whole,omitempty"`
@@ -54,6 +56,14 @@ func (t *Table) Plain() *Table {
 		return t.Whole
 	}
 	return t
+}
+
+// Periodic says why the table is refreshed by copies instead of streamed, or is empty.
+func (t *Table) Periodic() string {
+	if t.Postgres == nil {
+		return ""
+	}
+	return t.Postgres.Periodic
 }
 
 // FormerNames returns those that rules depend on.
@@ -133,8 +143,12 @@ type Migration struct {
 	Vacated bool `json:"vacated,omitempty"`
 }
 
-// Column returns the place of the named column, or -1. Column names ignore case.
+// Column returns the place of the named column, or -1. Case counts only between columns that
+// differ in nothing else.
 func (t *Table) Column(name string) int {
+	if at := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name }); at >= 0 {
+		return at
+	}
 	return slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
 }
 

@@ -64,6 +64,8 @@ func Design(cfg *config.Config, definition *schema.Table, old *schema.Destinatio
 		at := old.Column(source.Name)
 		if from != nil {
 			at = from[i]
+		} else if at >= 0 && definition.Column(old.Columns[at].Source) != i {
+			at = -1 // another column has that very spelling
 		}
 		if at < 0 {
 			slot++

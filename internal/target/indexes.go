@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -33,11 +34,16 @@ func (t Table) hashed() []int {
 	return places[:min(len(places), most)]
 }
 
+var modifier = regexp.MustCompile(`\([^)]*\)`)
+
 func (t Table) hashForm(place int) string {
 	if t.Columns[place].Stored != "" {
 		return "hashtext(%s::text)"
 	}
-	base, _, _ := strings.Cut(t.Columns[place].Type, "(")
+	if strings.HasSuffix(t.Columns[place].Type, "]") {
+		return ""
+	}
+	base := modifier.ReplaceAllString(t.Columns[place].Type, "")
 	return hashForms[base]
 }
 

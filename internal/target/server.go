@@ -124,7 +124,7 @@ func (s *Server) Connect(ctx context.Context) (*Conn, error) {
 		"TimeZone = 'UTC'", "DateStyle = 'ISO, YMD'", "IntervalStyle = postgres", "bytea_output = hex",
 		"extra_float_digits = 3", "statement_timeout = 0", "lock_timeout = 0",
 		"default_transaction_isolation = 'read committed'", "enable_nestloop = on", "enable_bitmapscan = on",
-		"random_page_cost = 1.1",
+		"random_page_cost = 1.1", "lc_monetary = 'C'",
 	}
 	for _, since := range []struct {
 		version int

@@ -101,14 +101,19 @@ func (t Table) Same(left, right []string, places []int) string {
 	for i, place := range places {
 		form := "%s"
 		switch c := t.Columns[place]; {
-		case c.Stored != "", c.Type == "real[]":
-			form = "%s::text"
-		case c.Type == "real", c.Type == "double precision": // 0 and -0 are equal, and not the same
+		case c.Stored == "" && (c.Type == "real" || c.Type == "double precision"): // 0 and -0 are equal, and not the same
 			form = "float8send(%s)"
+		case c.Stored != "", c.Type == "real[]", t.Source.Columns[place].Kind == schema.Native && !equalIsSame(c.Type):
+			form = "%s::text"
 		}
 		conditions = append(conditions, fmt.Sprintf(form+" IS NOT DISTINCT FROM "+form, left[i], right[i]))
 	}
 	return strings.Join(conditions, " AND ")
+}
+
+// equalIsSame reports whether a type has =, and no two spellings of one value, as 1.0 and 1.00 are.
+func equalIsSame(typ string) bool {
+	return isInteger(typ) || isText(typ) || isMoment(typ) && !strings.HasSuffix(typ, "]") || typ == "boolean" || typ == "uuid" || typ == "bytea"
 }
 
 // All returns the places of all columns.
@@ -122,7 +127,7 @@ func (t Table) All() []int {
 
 // Unbounded returns a text or number type without its length or precision.
 func Unbounded(typ string) string {
-	if base, _, _ := strings.Cut(typ, "("); base == "character varying" || base == "numeric" {
+	if base, _, _ := strings.Cut(typ, "("); (base == "character varying" || base == "numeric") && !strings.HasSuffix(typ, "]") {
 		return base
 	}
 	return typ
