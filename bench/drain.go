@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/plumline/plumline/internal/dbtest"
 	"github.com/plumline/plumline/internal/e2e"
 )
 
@@ -25,8 +26,22 @@ func measureDrain(b *bench) ([]result, error) {
 				return nil
 			}
 		}
+		if _, err := p.afterWriting(result{}, sysbench("--threads=2", "prepare")); err != nil {
+			return r, err
+		}
+		follower, err := b.startReplica(p, func(src *dbtest.Source) error {
+			return e2e.Sysbench(src, sysbenchTables, rows, "--threads=2", "prepare").Run()
+		})
+		if err != nil {
+			return r, err
+		}
+		defer follower.Close()
 		r = result{name: "drain of sysbench", count: transactions * changesPerTransaction, unit: "changes", baselineName: "sysbench writing it"}
-		return p.drain(r, sysbench("--threads=2", "prepare"), sysbench("--threads=4", "--time=0", fmt.Sprint("--events=", transactions), "run"))
+		if r, err = p.afterWriting(r, sysbench("--threads=4", "--time=0", fmt.Sprint("--events=", transactions), "run")); err != nil {
+			return r, err
+		}
+		r.other, err = follower.timeCatchUp()
+		return r, err
 	})
 	if err != nil {
 		return nil, err

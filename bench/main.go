@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -17,10 +18,14 @@ import (
 
 // parts are the measurements. Each runs once for each target.
 var parts = map[string]func(*bench) ([]result, error){
-	"snapshot": measureSnapshots,
-	"drain":    measureDrain,
-	"backlogs": measureBacklogs,
-	"verify":   measureVerify,
+	"snapshot":  measureSnapshots,
+	"drain":     measureDrain,
+	"bulk":      measureBulk,
+	"latency":   measureLatency,
+	"workloads": measureWorkloads,
+	"shaping":   measureShaping,
+	"network":   measureNetwork,
+	"verify":    measureVerify,
 }
 
 // bench is what a part has to work with.
@@ -29,7 +34,8 @@ type bench struct {
 	target *dbtest.Postgres
 	scale  float64
 	runs   int
-	flags  []string // for plumline
+	flags  []string       // for plumline
+	only   *regexp.Regexp // chooses among the cases of a part
 
 	filled bool // the source has the tables of tables.sql
 }
@@ -41,9 +47,14 @@ func main() {
 	scale := flag.Float64("scale", 1, "the share of the full number of rows and transactions, up to 10")
 	runs := flag.Int("runs", 3, "how often each snapshot and verification is repeated")
 	flags := flag.String("flags", "", "further flags for plumline")
+	only := regexp.MustCompile("")
+	flag.Func("only", "a regular expression for the workloads, rules and tables to measure", func(text string) (err error) {
+		only, err = regexp.Compile(text)
+		return err
+	})
 	flag.Parse()
 
-	b := &bench{scale: *scale, runs: max(1, *runs), flags: strings.Fields(*flags)}
+	b := &bench{scale: *scale, runs: max(1, *runs), flags: strings.Fields(*flags), only: only}
 	results, err := b.run(*source, *targets, strings.Split(*partNames, ","))
 	dbtest.Shutdown()
 	if len(results) > 0 {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/plumline/plumline/internal/dbtest"
 	"github.com/plumline/plumline/internal/e2e"
@@ -17,6 +18,8 @@ type pipeline struct {
 	src    *dbtest.Source
 	dst    *dbtest.Target
 	daemon *e2e.Daemon
+	// equal checks a result.
+	equal func() error
 }
 
 // withPipeline removes the target database afterwards, so that no measurement pays for an earlier one.
@@ -34,6 +37,7 @@ func (b *bench) withPipeline(database string, use func(pipeline) (result, error)
 		return r, err
 	}
 	defer p.daemon.Close()
+	p.equal = func() error { return dbtest.Compare(p.src, p.dst) }
 	r, err = use(p)
 	r.target = b.target.String()
 	return r, err
@@ -60,4 +64,34 @@ func (b *bench) median(database string, use func(pipeline) (result, error)) (res
 		r.spread = fmt.Sprintf(" (%.2f to %.2f)", runs[0].ratio(), runs[len(runs)-1].ratio())
 	}
 	return r, nil
+}
+
+// configure gives the daemon a config file.
+func (p pipeline) configure(yaml string) error {
+	p.daemon.Config = p.daemon.StateDir + ".yaml"
+	return os.WriteFile(p.daemon.Config, []byte(yaml), 0o600)
+}
+
+func (p pipeline) catchUp() error {
+	if err := p.daemon.Start(); err != nil {
+		return err
+	}
+	return p.daemon.Wait(time.Hour)
+}
+
+// afterWriting lets the source work while the daemon is down, and times the daemon from its start
+// until it has caught up. The source's time is the baseline.
+func (p pipeline) afterWriting(r result, work func() error) (_ result, err error) {
+	start := time.Now()
+	if err := work(); err != nil {
+		return r, err
+	}
+	r.baselineName, r.baseline = cmp.Or(r.baselineName, "the source writing it"), time.Since(start)
+	if err := p.settle(); err != nil {
+		return r, err
+	}
+	if r.usage, err = measure(p.daemon, p.catchUp); err != nil {
+		return r, err
+	}
+	return r, p.equal()
 }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"time"
@@ -35,6 +36,9 @@ func (b *bench) eachTable(name string, measure func(p pipeline, table string, r 
 		return nil, err
 	}
 	for _, t := range [][2]string{{"narrow", "test2"}, {"wide", "orders"}} {
+		if !b.only.MatchString(t[1]) {
+			continue
+		}
 		r, err := b.median(t[0], func(p pipeline) (result, error) {
 			progress("%s of %s, on %s", name, t[1], b.target.Build)
 			r := result{name: name + " of " + t[1], unit: "rows"}
@@ -66,7 +70,11 @@ func measureSnapshots(b *bench) ([]result, error) {
 			return err
 		}
 		r.baselineName = "the pipe"
-		r.baseline, err = p.timePipe(table, strconv.Itoa(r.count))
+		if r.baseline, err = p.timePipe(table, strconv.Itoa(r.count)); err != nil {
+			return err
+		}
+		bare, err := p.timeBareCopy()
+		r.other = fmt.Sprintf("a ready file by binary COPY: %.2f s", bare.Seconds())
 		return err
 	})
 }
@@ -116,4 +124,23 @@ func (p pipeline) timePipe(table, wantRows string) (time.Duration, error) {
 		err = fmt.Errorf("the pipe loaded %s of %s rows", rows[0][0], wantRows)
 	}
 	return took, err
+}
+
+// timeBareCopy loads the pipe's table again from a file in the binary format, and builds the key.
+func (p pipeline) timeBareCopy() (time.Duration, error) {
+	file, err := os.CreateTemp("", "plumline-bench")
+	if err != nil {
+		return 0, err
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	out, in := p.dst.Client("--quiet", "-c", "COPY public.piped TO STDOUT (FORMAT binary)"), p.dst.Client("--quiet", "-c", "COPY public.piped FROM STDIN (FORMAT binary)")
+	out.Stdout, in.Stdin = file, file
+	err = errors.Join(out.Run(), p.dst.Run("ALTER TABLE public.piped DROP CONSTRAINT piped_pkey; TRUNCATE public.piped"), p.settle())
+	if _, rewound := file.Seek(0, io.SeekStart); err != nil || rewound != nil {
+		return 0, errors.Join(err, rewound)
+	}
+	start := time.Now()
+	err = errors.Join(in.Run(), p.dst.Run("ALTER TABLE public.piped ADD PRIMARY KEY (id)"))
+	return time.Since(start), err
 }

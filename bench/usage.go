@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"syscall"
 	"time"
@@ -44,4 +45,16 @@ func machineCPU() time.Duration {
 	var user, nice, system, idle, iowait, irq, softirq int64
 	_, _ = fmt.Sscanf(string(stat), "cpu %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &iowait, &irq, &softirq)
 	return time.Duration(user+nice+system+irq+softirq) * tick
+}
+
+// processCPU returns what a running process has used so far.
+func processCPU(pid int) (used time.Duration) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
+	for _, thread := range threads {
+		var nanoseconds int64
+		stat, _ := os.ReadFile(thread)
+		_, _ = fmt.Sscan(string(stat), &nanoseconds)
+		used += time.Duration(nanoseconds)
+	}
+	return used
 }

@@ -28,7 +28,7 @@ func readFile(name string) (map[string]any, error) {
 	if format != "toml" && format != "json" {
 		format = "yaml"
 	}
-	if standard, err := hujson.Standardize(bytes.Clone(text)); format == "json" && err == nil {
+	if standard, err := hujson.Standardize(append(bytes.Clone(text), '\n')); format == "json" && err == nil {
 		text = standard
 	}
 	if format == "yaml" && secondDocument.Match(text) {
@@ -73,6 +73,11 @@ func syntaxProblem(err error, text []byte) string {
 	problem := strings.NewReplacer("yaml: ", "", "toml: ", "", "unmarshal errors:\n  ", "").Replace(err.Error())
 	if strings.HasPrefix(problem, "unknown anchor") {
 		return "a value that starts with * must be in quotes"
+	}
+	if bytes.Contains(text, []byte("\n\t")) && strings.Contains(problem, "cannot start any token") {
+		problem += "; indent with spaces, not tabs"
+	} else if bytes.ContainsRune(text, '\u00a0') {
+		problem += "; look for a no-break space"
 	}
 	if problem = excerpt.ReplaceAllString(problem, "..."); line > 0 {
 		return fmt.Sprintf("line %d: %s", line, problem)

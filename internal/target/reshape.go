@@ -228,9 +228,9 @@ func (c *Conn) dropKey(ctx context.Context, r Reshaping) error {
 // retire deals with the stored columns that mirror nothing from now on. The daemon's own are
 // dropped, or emptied if a view needs them. Any that stay give way to a column that needs the name.
 func (c *Conn) retire(ctx context.Context, r Reshaping, left map[string]StoredColumn) error {
-	table := r.New.Quoted()
+	table, had := r.New.Quoted(), needsOf(r.Old)
 	for name, column := range left {
-		mirrored := slices.ContainsFunc(r.Old.Columns, func(old schema.TargetColumn) bool { return old.Name == name })
+		_, mirrored := had[name]
 		if mirrored || slices.Contains(r.Old.Former, name) {
 			views, err := c.viewsOn(ctx, r.New.regclass(), []string{column.Number})
 			if err != nil {
