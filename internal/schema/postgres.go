@@ -10,14 +10,16 @@ type Relation struct {
 	// Parts are the tables that hold the rows: the table itself, or else the leaves among its partitions.
 	Parts       []Part `json:"parts,omitempty"`
 	Partitioned bool   `json:"partitioned,omitempty"`
+	// Derived marks a view or foreign table.
+	Derived bool `json:"derived,omitempty"`
 	// Divider is the number of the one column by whose ranges the table is partitioned, if there is one.
 	Divider int `json:"divider,omitempty"`
 
 	// Periodic says why the table's changes are not streamed, and what would let them be.
 	Periodic   string `json:"periodic,omitempty"`
 	InsertOnly bool   `json:"insert_only,omitempty"`
-	// Since is the WAL position before which the definition may not hold.
-	Since uint64 `json:"since,omitempty"`
+	// Ahead says that the definition may not hold yet, so that the table's changes are passed over until it is observed.
+	Ahead bool `json:"ahead,omitempty"`
 }
 
 // An Attribute is the source's side of a column.

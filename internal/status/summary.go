@@ -9,7 +9,7 @@ import (
 )
 
 // Phases lists the states that a table can show, the most urgent first.
-var Phases = []change.Phase{change.Failed, change.Stale, change.Copying, change.Pending, change.Live, change.Dropped}
+var Phases = []change.Phase{change.Failed, change.Stale, change.Copying, change.Pending, change.Periodic, change.Live, change.Dropped}
 
 // Totals sums up a pipeline's tables.
 type Totals struct {
@@ -88,7 +88,7 @@ func (s *Status) Unready(maxLag time.Duration) string {
 	}
 	totals := s.Totals()
 	switch {
-	case totals.Tables[change.Live]+totals.Tables[change.Dropped] < len(s.Tables):
+	case totals.Tables[change.Live]+totals.Tables[change.Periodic]+totals.Tables[change.Dropped] < len(s.Tables):
 		return "not every table is live: " + totals.String()
 	case s.Lag() > maxLag:
 		return fmt.Sprintf("the lag is %s, and max_lag is %s", Span(s.Lag()), maxLag)

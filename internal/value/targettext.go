@@ -13,6 +13,9 @@ import (
 // AppendText appends a field that holds a value as PostgreSQL's input text, unescaped. It reads back
 // exactly, whatever the server's version, DateStyle, IntervalStyle and time zone.
 func AppendText(dst []byte, c *schema.Column, f change.Field) []byte {
+	if c.Kind == schema.Native {
+		return NativeOf(c).write(dst, f[4:])
+	}
 	return appendText(dst, formOf(c), f[4:])
 }
 
@@ -101,6 +104,10 @@ func AppendTextRow(dst []byte, columns []schema.Column, row change.Row) []byte {
 		var f change.Field
 		if f, rest = change.NextField(rest); int32(be.Uint32(f)) < 0 {
 			dst = append(dst, `\N`...)
+			continue
+		}
+		if columns[i].Kind == schema.Native {
+			dst = NativeOf(&columns[i]).appendCopyText(dst, f[4:])
 			continue
 		}
 		switch form := formOf(&columns[i]); form {

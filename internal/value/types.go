@@ -177,7 +177,7 @@ func TargetType(c *schema.Column) string {
 	switch form := formOf(c); {
 	case c.Masked():
 		return "text"
-	case c.Kind == schema.Native:
+	case c.Kind == schema.Native && c.As != "text":
 		return c.Type
 	case form == asNumeric && c.Kind == schema.BigInt:
 		return "numeric(20,0)"
@@ -202,6 +202,9 @@ func CheckOverride(c *schema.Column) error {
 	}
 	choices := TargetType(&usual)
 	allowed := c.As == "text"
+	if c.Kind == schema.Native {
+		return pick(allowed, nil, fmt.Errorf("a column of type %s cannot be stored as %s; choose %[1]s or text", choices, c.As))
+	}
 	switch sourceTypes[c.Kind].family {
 	case integers:
 		allowed = allowed || c.As == "boolean"
