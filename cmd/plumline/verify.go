@@ -5,15 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/plumline/plumline"
 	"github.com/plumline/plumline/internal/config"
 	"github.com/plumline/plumline/internal/schema"
-	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/status"
 	"github.com/plumline/plumline/internal/target"
 	"github.com/plumline/plumline/internal/verify"
@@ -28,6 +29,11 @@ type verification struct {
 	*verify.Report
 	// Repaired is what was found in the tables that were then copied again.
 	Repaired []verify.TableReport `json:"repaired,omitempty"`
+
+	config config.Config
+	rate   int
+	// sources has what is needed to verify each source again, by its name.
+	sources map[string]*verify.Options
 }
 
 func verifyCommand() *cobra.Command {
@@ -49,13 +55,8 @@ func verifyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		options, err := verifyOptions(ctx, &cfg)
-		if err != nil {
-			return err
-		}
-		options.RowsPerSecond = int(*rate)
-		var v verification
-		if v.Report, err = verifyTables(ctx, options, tables); err != nil {
+		v := verification{config: cfg, rate: int(*rate)}
+		if v.Report, err = v.run(ctx, tables); err != nil {
 			return interrupted(ctx, err)
 		}
 		if !*asJSON {
@@ -63,7 +64,7 @@ func verifyCommand() *cobra.Command {
 		}
 		if *repair && !v.Report.Equal() {
 			var again *verify.Report
-			if again, err = v.repair(ctx, cfg, options); err == nil && !*asJSON {
+			if again, err = v.repair(ctx); err == nil && !*asJSON {
 				fmt.Fprintln(out, "\nAfter the repair:")
 				again.Print(out)
 			}
@@ -83,76 +84,129 @@ func interrupted(ctx context.Context, err error) error {
 	return err
 }
 
-func verifyOptions(ctx context.Context, cfg *config.Config) (o verify.Options, err error) {
-	from, sourceErr := source.ParseURL(cfg.Source)
-	to, targetErr := target.ParseURL(cfg.Target, cfg.TargetPassword)
-	if err := errors.Join(sourceErr, targetErr); err != nil {
-		return o, usageError{err}
+// run verifies the named tables, or all. A name may leave out its source and its database.
+func (v *verification) run(ctx context.Context, tables []string) (*verify.Report, error) {
+	if len(v.config.AllLoads()) > 0 {
+		return nil, usageError{errors.New("these settings describe one-time loads, which leave no record to verify by")}
 	}
-	if cfg.SourcePassword != "" {
-		from = from.WithPassword(cfg.SourcePassword)
+	address, err := target.ParseURL(v.config.Target, v.config.TargetPassword)
+	if err != nil {
+		return nil, usageError{err}
 	}
-	o = verify.Options{
-		Pipeline: cmp.Or(cfg.Name, from.Database), Database: from.Database, Readers: cfg.Snapshot.Readers, Log: logger(),
-		Tables: func(name schema.Name) bool { return !cfg.For(name).Skip },
-	}
-	if o.Source, err = source.Open(ctx, from); err != nil {
-		return o, err
-	}
-	o.Target, err = target.Open(ctx, to, "plumline verify")
-	return o, err
-}
-
-// verifyTables verifies the named tables, or all. A name may leave out its database.
-func verifyTables(ctx context.Context, o verify.Options, tables []string) (*verify.Report, error) {
-	names := make([]schema.Name, len(tables))
-	for i, table := range tables {
-		names[i] = schema.Name{Database: o.Database, Table: strings.TrimPrefix(table, o.Database+".")}
-	}
-	if wanted := o.Tables; len(names) > 0 {
-		o.Tables = func(name schema.Name) bool { return wanted(name) && slices.Contains(names, name) }
-	}
-	report, err := verify.Run(ctx, o)
+	to, err := target.Open(ctx, address, "plumline verify")
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range names {
-		if !slices.ContainsFunc(report.Tables, func(t verify.TableReport) bool { return t.Name == name }) {
-			report.Tables = append(report.Tables, verify.TableReport{Name: name, Unverified: plumline.ErrNoTable.Error()})
+	all, found := &verify.Report{Tables: []verify.TableReport{}}, map[string]bool{}
+	v.sources = map[string]*verify.Options{}
+	configs := v.config.PerSource()
+	options, reports := make([]verify.Options, len(configs)), make([]*verify.Report, len(configs))
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range configs {
+		o := &options[i]
+		if *o, err = verify.OptionsFor(&configs[i]); err != nil {
+			return nil, usageError{configs[i].Blame(err)}
+		}
+		o.Target, o.RowsPerSecond, o.Log, v.sources[o.Config.SourceName] = to, v.rate, logger(), o
+		group.Go(func() (err error) {
+			reports[i], err = v.runSource(ctx, o, tables)
+			return o.Config.Blame(err)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for i, report := range reports {
+		all.Tables, all.OtherRules = append(all.Tables, report.Tables...), all.OtherRules || report.OtherRules
+		for _, t := range report.Tables {
+			for _, name := range options[i].Spellings(t.Name) {
+				found[name] = true
+			}
 		}
 	}
-	return report, nil
+	all.Sort()
+	for _, table := range tables {
+		if !found[table] {
+			all.Tables = append(all.Tables, unknownTable(options, table))
+		}
+	}
+	return all, nil
+}
+
+// runSource makes the failure of one of several sources that of its tables.
+func (v *verification) runSource(ctx context.Context, o *verify.Options, tables []string) (report *verify.Report, err error) {
+	if len(tables) > 0 {
+		elsewhere := func(table string) bool {
+			name, _, qualified := strings.Cut(table, "/")
+			return qualified && name != o.Config.SourceName && slices.ContainsFunc(v.config.Sources, func(s config.Source) bool { return s.Name == name })
+		}
+		if tables = slices.DeleteFunc(slices.Clone(tables), elsewhere); len(tables) == 0 {
+			return &verify.Report{}, nil
+		}
+		o.Tables = func(n schema.Name) bool {
+			return slices.ContainsFunc(o.Spellings(n), func(name string) bool { return slices.Contains(tables, name) })
+		}
+	}
+	if err = o.Open(ctx); err == nil {
+		report, err = verify.Run(ctx, *o)
+	}
+	if err == nil || ctx.Err() != nil || len(v.config.Sources) < 2 {
+		return report, err
+	}
+	return verify.Unreachable(ctx, *o, err)
+}
+
+func unknownTable(sources []verify.Options, table string) verify.TableReport {
+	t := verify.TableReport{Unverified: plumline.ErrNoTable.Error()}
+	for _, o := range sources {
+		if own, qualified := strings.CutPrefix(table, o.Config.Qualified("")); qualified || len(sources) == 1 {
+			t.Source, t.Name.Database, table = o.Config.SourceName, o.Database, own
+		}
+	}
+	if database, name, qualified := strings.Cut(table, "."); qualified {
+		t.Name.Database, table = database, name
+	}
+	t.Name.Database, t.Name.Table = cmp.Or(t.Name.Database, "*"), table
+	return t
 }
 
 // repair has the tables that are not equal copied again, and returns their new results.
-func (v *verification) repair(ctx context.Context, cfg config.Config, o verify.Options) (*verify.Report, error) {
-	var names []schema.Name
-	var found []verify.TableReport
-	for _, t := range v.Tables {
-		if !t.Equal() && t.Unverified != plumline.ErrNoTable.Error() {
-			names, found = append(names, t.Name), append(found, t)
+func (v *verification) repair(ctx context.Context) (*verify.Report, error) {
+	if v.OtherRules {
+		// With no daemon running, these settings would decide what is copied, and what is left unmasked.
+		return nil, errors.New("nothing was repaired, since tables were copied under other rules than those in these settings; give verify the daemon's settings")
+	}
+	p, err := plumline.New(v.config, logger())
+	if err != nil {
+		return nil, err
+	}
+	all := &verify.Report{}
+	for _, name := range slices.Sorted(maps.Keys(v.sources)) {
+		o := v.sources[name]
+		var names []schema.Name
+		var found []verify.TableReport
+		for _, t := range v.Tables {
+			if t.Source == name && !t.Equal() && !t.Unreachable && t.Unverified != plumline.ErrNoTable.Error() {
+				names, found = append(names, t.Name), append(found, t)
+			}
 		}
+		if len(names) == 0 {
+			continue
+		}
+		o.Log.Info("copying " + status.Plural(len(names), "table") + " again")
+		if err := p.Repair(ctx, name, names...); err != nil {
+			return nil, fmt.Errorf("repairing: %w", o.Config.Blame(err))
+		}
+		o.Tables = func(n schema.Name) bool { return slices.Contains(names, n) }
+		again, err := verify.Run(ctx, *o)
+		if err != nil {
+			return nil, o.Config.Blame(err)
+		}
+		v.Repaired, all.Tables = append(v.Repaired, found...), append(all.Tables, again.Tables...)
+		v.Tables = append(slices.DeleteFunc(v.Tables, func(t verify.TableReport) bool { return t.Source == name && o.Tables(t.Name) }), again.Tables...)
+		v.Sort()
 	}
-	if len(names) == 0 {
-		return &verify.Report{}, nil
-	}
-	p, err := plumline.New(cfg, o.Log)
-	if err != nil {
-		return nil, err
-	}
-	o.Log.Info("copying " + status.Plural(len(names), "table") + " again")
-	if err := p.Repair(ctx, cfg.SourceName, names...); err != nil {
-		return nil, fmt.Errorf("repairing: %w", err)
-	}
-	o.Tables = func(name schema.Name) bool { return slices.Contains(names, name) }
-	again, err := verify.Run(ctx, o)
-	if err != nil {
-		return nil, err
-	}
-	v.Repaired = found
-	v.Tables = append(slices.DeleteFunc(v.Tables, func(t verify.TableReport) bool { return o.Tables(t.Name) }), again.Tables...)
-	slices.SortFunc(v.Tables, func(a, b verify.TableReport) int { return a.Name.Compare(b.Name) })
-	return again, nil
+	return all, nil
 }
 
 // failure is nil if all tables are equal.

@@ -6,10 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/plumline/plumline/internal/schema"
-	"github.com/plumline/plumline/internal/source"
 )
 
 // A bound holds a source literal for each column that a table is split by. An open end is nil.
@@ -39,29 +37,27 @@ func (c *comparison) newSplitter(ctx context.Context) (*splitter, error) {
 		s.rows = min(s.rows, max(100, chunkBytes/(c.size.Bytes/c.size.Rows)))
 	}
 	index := c.actual.KeyIndex()
-	if index == nil || index.Prefix || !slices.Equal(c.state.Definition.Places(index.Columns), c.key) {
+	if index == nil || index.Prefix || !slices.Equal(c.definition.Places(index.Columns), c.key) {
 		return s, nil
 	}
-	return s, c.sources.with(ctx, func(conn *source.Conn) (err error) {
-		var descending []string
-		if len(c.key) > 1 {
-			if descending, err = conn.Descending(ctx, c.name, index.Name); err != nil {
-				return err
-			}
+	var descending []string
+	if len(c.key) > 1 {
+		var err error
+		if descending, err = c.from.descending(ctx, c.actual, index.Name); err != nil {
+			return nil, err
 		}
-		s.choose(descending)
-		if len(c.key) == 1 && len(s.by) == 1 && s.by[0].integer() {
-			return s.measure(ctx, conn)
-		}
-		return nil
-	})
+	}
+	if s.choose(descending); len(c.key) == 1 && len(s.by) == 1 && s.by[0].integer() {
+		return s, s.measure(ctx)
+	}
+	return s, nil
 }
 
 // choose takes the leading columns that the source can walk in one direction.
 func (s *splitter) choose(descending []string) {
 	for _, place := range s.key {
 		col, lead := &s.columns[place], &s.columns[s.key[0]]
-		if s.aligned = s.mirror.Unique() && lead.sortsAlike(); s.aligned && !col.sortsAlike() || !col.splits() ||
+		if s.aligned = s.indexed() && lead.sortsAlike(); s.aligned && !col.sortsAlike() || !col.splits() ||
 			slices.Contains(descending, col.Name) != slices.Contains(descending, lead.Name) {
 			return
 		}
@@ -70,7 +66,7 @@ func (s *splitter) choose(descending []string) {
 }
 
 func (c *column) sortsAlike() bool {
-	return c.native() && (c.integer() || c.Kind == schema.Binary || c.Kind == schema.VarBinary)
+	return c.native() && !c.Masked() && (c.integer() || c.Kind == schema.Binary || c.Kind == schema.VarBinary)
 }
 
 // splits reports whether comparing the column with a literal follows the order of its index.
@@ -83,9 +79,9 @@ func (c *column) splits() bool {
 }
 
 // measure spares a dense integer key the walks that find bounds.
-func (s *splitter) measure(ctx context.Context, conn *source.Conn) error {
+func (s *splitter) measure(ctx context.Context) error {
 	const sparsest = 4
-	rows, err := conn.Query(ctx, fmt.Sprintf("SELECT MIN(%s) + 0, MAX(%[1]s) + 0 FROM %s", s.by[0].names[onSource], source.QuoteTable(s.name)))
+	rows, err := s.from.query(ctx, fmt.Sprintf("SELECT MIN(%s) + 0, MAX(%[1]s) + 0 FROM %s", s.by[0].names[onSource], s.from.relation(s.definition)))
 	if err != nil {
 		return err
 	}
@@ -112,22 +108,12 @@ func (s *splitter) after(ctx context.Context, from bound) (bound, error) {
 	// Some keys have no literal, so a few rows are fetched.
 	const candidates = 4
 	list := strings.Join(s.names(onSource), ", ")
-	query := fmt.Sprintf("SELECT %s FROM %s", list, source.QuoteTable(s.name))
+	query := fmt.Sprintf("SELECT %s FROM %s", list, s.from.relation(s.definition))
 	if from != nil {
 		query += " WHERE " + s.compare(onSource, from, ">", ">")
 	}
 	query += fmt.Sprintf(" ORDER BY %s LIMIT %d OFFSET %d", list, candidates, s.rows-1)
-	var to bound
-	err := s.sources.with(ctx, func(conn *source.Conn) error {
-		return conn.Rows(ctx, query, func(packet []byte) error {
-			cells, err := conn.Cells(packet)
-			if err == nil && to == nil {
-				to = s.boundOf(cells)
-			}
-			return err
-		})
-	})
-	return to, err
+	return s.from.bound(ctx, s, query)
 }
 
 func (s *splitter) names(on side) []string {
@@ -136,27 +122,6 @@ func (s *splitter) names(on side) []string {
 		names[i] = col.names[on]
 	}
 	return names
-}
-
-// boundOf is nil if the source would refuse a literal.
-func (s *splitter) boundOf(cells []source.Cell) bound {
-	b := make(bound, len(cells))
-	for i, cell := range cells {
-		switch kind, charset := s.by[i].Kind, s.by[i].Charset; {
-		case (kind == schema.Date || kind == schema.DateTime) && !inCalendar([]byte(strings.Trim(cell.Literal, "'"))):
-			return nil
-		case cell.Literal != "":
-			b[i] = cell.Literal
-		case charset == "":
-			b[i] = fmt.Sprintf("X'%x'", cell.Bytes)
-		case strings.HasPrefix(charset, "utf8") && !utf8.Valid(cell.Bytes),
-			charset == "ascii" && slices.ContainsFunc(cell.Bytes, func(b byte) bool { return b >= utf8.RuneSelf }):
-			return nil
-		default:
-			b[i] = fmt.Sprintf("_%s X'%x'", charset, cell.Bytes)
-		}
-	}
-	return b
 }
 
 // condition selects a chunk's rows. On the target that takes an aligned splitter.

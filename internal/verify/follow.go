@@ -7,9 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plumline/plumline/binlog"
 	"github.com/plumline/plumline/internal/change"
-	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
 )
 
@@ -39,36 +37,24 @@ func (r *run) targetPosition(ctx context.Context) (change.Order, error) {
 		}
 		return json.Unmarshal([]byte(row[0]), &at)
 	})
-	if err != nil || at.Server != r.Source.ID {
-		return 0, err
-	}
-	return source.OrderOf(at.File, at.Offset), nil
+	return r.from.order(at), err
 }
 
 // unreachable stands for the end of a source without a binlog.
 const unreachable = ^change.Order(0)
 
 func (r *run) sourceEnd(ctx context.Context) (change.Order, error) {
-	if !r.Source.LogBin {
+	if !r.from.logs() {
 		return unreachable, nil
 	}
-	var end change.Position
-	err := r.sources.with(ctx, func(c *source.Conn) (err error) {
-		end, err = c.End(ctx)
-		return err
-	})
-	return end.Order, err
+	return r.from.end(ctx)
 }
 
-// awaitVisible returns once a SELECT sees all that the source's binlog holds now.
 func (r *run) awaitVisible(ctx context.Context) error {
-	if !r.Source.LogBin {
+	if !r.from.logs() {
 		return nil
 	}
-	return r.sources.with(ctx, func(c *source.Conn) error {
-		_, err := binlog.WaitVisible(ctx, c)
-		return err
-	})
+	return r.from.awaitVisible(ctx)
 }
 
 func (r *run) daemonRuns(ctx context.Context) (running bool, err error) {
@@ -83,7 +69,7 @@ func (r *run) daemonRuns(ctx context.Context) (running bool, err error) {
 
 // whyStuck says why it is of no use to wait for a target that is behind, or is empty.
 func (r *run) whyStuck(ctx context.Context, at change.Order) (string, error) {
-	if !r.Source.LogBin {
+	if !r.from.logs() {
 		return "the source has no binlog to tell whether it has changed since the load", nil
 	}
 	r.mutex.Lock()

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -24,11 +25,14 @@ const (
 
 // A rendering has one server spell a column's values, so that equal values give equal bytes on both.
 type rendering struct {
+	// sql is empty if the value is taken from the converted columns.
 	sql string
 	// word says that the source sends eight bytes with no length before them.
 	word bool
 	// finish does what SQL does not do well. It may build on the empty scratch, and gives nil for NULL.
 	finish func(scratch, v []byte) []byte
+	// masks says that the finished value is yet to be masked.
+	masks bool
 }
 
 // A notation is how rendered values are shown and looked up.
@@ -52,13 +56,33 @@ type column struct {
 	notation   notation
 }
 
-func newColumn(c *schema.Column, mirror schema.TargetColumn, inKey bool) column {
+func newColumn(t target.Table, place int) column {
+	c, mirror := &t.Source.Columns[place], t.Columns[place]
 	col := column{Column: c, mirror: mirror, names: [2]string{source.QuoteName(c.Name), target.Quote(mirror.Name)}}
-	from, to, notation := col.rule(inKey)
-	from.sql = strings.ReplaceAll(from.sql, "$", col.names[onSource])
-	to.sql = strings.ReplaceAll(to.sql, "$", col.unadopted())
+	from, to, notation := col.rule(slices.Contains(t.Key, place))
+	if c.Masked() {
+		from, to, notation = col.maskRule(), rendering{sql: "$::text"}, asOther
+	}
+	stored := col.unadopted()
+	if t.Shared() && mirror.Stored == "" { // another source table may widen the column at any time
+		stored += "::" + target.Unbounded(mirror.Type)
+	}
+	from.sql, to.sql = strings.ReplaceAll(from.sql, "$", col.names[onSource]), strings.ReplaceAll(to.sql, "$", stored)
 	col.renderings, col.notation = [2]rendering{from, to}, notation
 	return col
+}
+
+// maskRule renders a masked column on the source. A hash is of the text that the daemon would have
+// sent, which only for integers and plain text is what the source prints too.
+func (c *column) maskRule() rendering {
+	if c.Mask.With == schema.Redact && c.Kind != schema.Date && c.Kind != schema.DateTime && c.Kind != schema.Timestamp {
+		return rendering{sql: "IF($ IS NULL, NULL, '')", masks: true}
+	}
+	from, _, notation := c.rule(false)
+	if from.masks = true; c.As == "" && (c.integer() || notation == asText && (c.utf8() || c.Charset == "latin1")) {
+		return from
+	}
+	return rendering{}
 }
 
 // printed is the source's own text for a number or a date.
@@ -142,7 +166,7 @@ func (c *column) rule(inKey bool) (from, to rendering, _ notation) {
 func (c *column) utf8() bool { return strings.HasPrefix(c.Charset, "utf8") || c.Charset == "binary" }
 
 func (c *column) integer() bool {
-	return c.notation == asNumber && c.Kind != schema.Decimal && c.Kind != schema.Year
+	return c.Kind == schema.TinyInt || c.Kind == schema.SmallInt || c.Kind == schema.MediumInt || c.Kind == schema.Int || c.Kind == schema.BigInt
 }
 
 // unadopted is the target's column, brought back from an adopted table's type without rounding.
@@ -178,7 +202,11 @@ func (c *column) native() bool {
 func (c *column) literal(on side, v []byte) string {
 	text := string(v)
 	switch {
-	case v == nil || !c.native() && (on == onTarget || c.As != ""):
+	case v == nil || c.Masked() && on == onSource:
+		return ""
+	case c.Masked() && c.mirror.Stored == "":
+		return target.Literal(text)
+	case !c.native() && (on == onTarget || c.As != ""):
 		return ""
 	case c.notation == asNumber && strings.Trim(text, "-.0123456789") == "":
 		return text

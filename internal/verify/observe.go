@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/plumline/plumline/internal/schema"
 )
 
 const (
@@ -21,45 +23,59 @@ type sighting struct {
 	rows int
 	// values is one of those rows. It is kept for a few suspects only.
 	values row
+	// filtered says that the source has rows which the filter keeps out.
+	filtered bool
 }
 
 // observe reads the suspects' rows on one side.
 func (c *comparison) observe(ctx context.Context, on side, suspects []*suspect) error {
-	places := make(map[string]int, len(suspects))
-	for i, s := range suspects {
-		places[s.key], s.seen[on] = i, sighting{}
+	for _, s := range suspects {
+		s.seen[on], s.account.sums[on], s.account.rows[on] = sighting{}, 0, 0
 		for w := range s.watches {
 			s.watches[w].now[on] = 0
 		}
 	}
-	conditions, size := c.lookups(on, suspects), keysPerQuery
+	kept := 0
+	return c.find(ctx, request{side: on}, suspects, func(i int, values row, hash uint64) {
+		s := suspects[i]
+		if s.account.add(on, hash); values == nil {
+			s.seen[on].filtered = true
+			return
+		}
+		if s.seen[on].rows++; s.seen[on].rows == 1 && i < 5*maxExamples && kept < keptBytes {
+			s.seen[on].values, kept = bytes.Clone(values), kept+len(values)
+		}
+		if len(c.key) == 0 {
+			s.watches[0].now[on] += hash
+			return
+		}
+		for w := range s.watches {
+			_, rest := values.next()
+			s.watches[w].now[on] += maphash.Bytes(seed, values[:len(values)-len(rest)])
+			values = rest
+		}
+	})
+}
+
+// find visits the suspects' rows, each with the place of its suspect.
+func (c *comparison) find(ctx context.Context, r request, suspects []*suspect, visit func(suspect int, values row, hash uint64)) error {
+	r.only = make(map[string]int, len(suspects))
+	for i, s := range suspects {
+		r.only[s.key] = i
+	}
+	conditions, size := c.lookups(r.side, suspects), keysPerQuery
 	if conditions == nil {
 		conditions, size = []string{""}, len(suspects)
 	}
-	kept := 0
 	for query, condition := range conditions {
-		_, err := c.read(ctx, on, condition, func(key, values row, hash uint64) error {
+		r.condition, r.visit = condition, func(key, values row, hash uint64) error {
 			// Under a collation, a query can also find the row of another query's key.
-			i, ok := places[string(key)]
-			if !ok || i/size != query {
-				return nil
-			}
-			s := suspects[i]
-			if s.seen[on].rows++; s.seen[on].rows == 1 && i < 5*maxExamples && kept < keptBytes {
-				s.seen[on].values, kept = bytes.Clone(values), kept+len(values)
-			}
-			if len(c.key) == 0 {
-				s.watches[0].now[on] += hash
-				return nil
-			}
-			for w := range s.watches {
-				_, rest := values.next()
-				s.watches[w].now[on] += maphash.Bytes(seed, values[:len(values)-len(rest)])
-				values = rest
+			if i := r.only[string(key)]; i/size == query {
+				visit(i, values, hash)
 			}
 			return nil
-		})
-		if err != nil {
+		}
+		if _, err := c.read(ctx, r); err != nil {
 			return err
 		}
 	}
@@ -69,7 +85,7 @@ func (c *comparison) observe(ctx context.Context, on side, suspects []*suspect) 
 // lookups returns conditions that find the suspects by an index, keysPerQuery each. It is nil if
 // only reading the whole table is sure to find them.
 func (c *comparison) lookups(on side, suspects []*suspect) (conditions []string) {
-	if len(c.key) == 0 || on == onTarget && !c.mirror.Unique() {
+	if len(c.key) == 0 || on == onTarget && !c.indexed() {
 		return nil
 	}
 	for part := range slices.Chunk(suspects, keysPerQuery) {
@@ -97,13 +113,29 @@ func (c *comparison) lookups(on side, suspects []*suspect) (conditions []string)
 	return conditions
 }
 
-// illustrate adds a suspect to the report's examples, if there is room and its rows were kept.
-func (c *comparison) illustrate(s *suspect) {
-	from, to := s.seen[onSource], s.seen[onTarget]
-	if len(c.report.Examples) >= maxExamples || from.rows > 0 && from.values == nil || to.rows > 0 && to.values == nil {
-		return
+// illustrate adds suspects to the report's examples, as far as there is room and their rows were kept.
+func (c *comparison) illustrate(ctx context.Context, suspects []*suspect) error {
+	var missing []*suspect
+	var places []int
+	for _, s := range suspects {
+		from, to := s.seen[onSource], s.seen[onTarget]
+		if len(c.report.Examples) >= maxExamples || from.rows > 0 && from.values == nil || to.rows > 0 && to.values == nil {
+			continue
+		}
+		if to.rows == 0 {
+			missing, places = append(missing, s), append(places, len(c.report.Examples))
+		}
+		c.report.Examples = append(c.report.Examples, c.example(s))
 	}
-	d := Difference{SourceRows: from.rows, TargetRows: to.rows}
+	if missing == nil || c.mirror.Shaping.OnDelete != schema.Mark {
+		return nil
+	}
+	return c.find(ctx, request{side: onTarget, marked: true}, missing, func(i int, _ row, _ uint64) { c.report.Examples[places[i]].Marked = true })
+}
+
+func (c *comparison) example(s *suspect) Difference {
+	from, to := s.seen[onSource], s.seen[onTarget]
+	d := Difference{SourceRows: from.rows, TargetRows: to.rows, Filtered: from.filtered}
 	places, key := c.key, row(s.key)
 	if len(places) == 0 {
 		if places, key = c.mirror.All(), from.values; key == nil {
@@ -115,17 +147,17 @@ func (c *comparison) illustrate(s *suspect) {
 		v, key = key.next()
 		d.Key = append(d.Key, Value{c.columns[place].Name, c.columns[place].show(v, 0)})
 	}
-	if len(c.key) > 0 && from.rows == 1 && to.rows == 1 {
-		for i, w := range s.watches {
+	if from.rows == 1 && to.rows == 1 {
+		for i := range c.columns {
 			var a, b []byte
 			a, from.values = from.values.next()
 			b, to.values = to.values.next()
-			if col, start := &c.columns[i], divergence(a, b); !w.cleared {
+			if col, start := &c.columns[i], divergence(a, b); len(c.key) == 0 && !bytes.Equal(a, b) || len(c.key) > 0 && !s.watches[i].cleared {
 				d.Columns = append(d.Columns, ColumnDifference{col.Name, col.show(a, start), col.show(b, start)})
 			}
 		}
 	}
-	c.report.Examples = append(c.report.Examples, d)
+	return d
 }
 
 // divergence returns from where two long values should be shown, for the difference to be in view.

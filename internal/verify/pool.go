@@ -2,7 +2,7 @@ package verify
 
 import "context"
 
-// A pool lends at most so many connections. Nobody waits for one while holding another.
+// A pool lends at most so many connections. Nobody who holds one to the target waits for another.
 type pool[C interface{ Close() }] struct {
 	connect func(context.Context) (C, error)
 	turns   chan struct{}

@@ -11,7 +11,7 @@ import (
 // Print writes the report for people: a line for each table, and one for each example.
 func (r *Report) Print(w io.Writer) {
 	for _, t := range r.Tables {
-		fmt.Fprintf(w, "%s: %s\n", t.Name, t.verdict())
+		fmt.Fprintf(w, "%s: %s\n", t.Qualified(), t.verdict())
 		for _, d := range t.Examples {
 			fmt.Fprintf(w, "  %s\n", d)
 		}
@@ -39,7 +39,7 @@ func (t *TableReport) verdict() string {
 	if t.Changing > 0 {
 		parts = append(parts, status.Plural(int(t.Changing), "row")+" had a column that never held still")
 	}
-	return strings.Join(parts, "; ")
+	return strings.Join(append(parts, t.Notes...), "; ")
 }
 
 func (d Difference) String() string {
@@ -52,6 +52,10 @@ func (d Difference) String() string {
 	}
 	what := strings.Join(columns, "; ")
 	switch {
+	case d.Marked:
+		what = "marked as deleted on the target, although the source has it"
+	case d.Filtered:
+		what = "on the target, although it does not pass the filter"
 	case d.SourceRows == 1 && d.TargetRows == 0:
 		what = "missing on the target"
 	case d.SourceRows == 0 && d.TargetRows == 1:

@@ -36,6 +36,7 @@ type suspect struct {
 	key     string
 	watches []watch
 	seen    [2]sighting
+	account account
 	// steadySince is when the target last changed a value that is still in question.
 	steadySince moment
 	moves       int // the passes in which it did
@@ -56,6 +57,7 @@ const watchBytes = 40
 func (c *comparison) recheck(ctx context.Context, keys []string) error {
 	suspects := c.newSuspects(keys)
 	var mark change.Order
+	var found []*suspect
 	for now, sinceMark := (moment{}), 0; len(suspects) > 0; now.sample++ {
 		now.time = time.Now()
 		at, end, err := c.sample(ctx, suspects)
@@ -69,13 +71,14 @@ func (c *comparison) recheck(ctx context.Context, keys []string) error {
 		}
 		suspects = slices.DeleteFunc(suspects, func(s *suspect) bool {
 			switch s.learn(now); {
+			case c.agree(s.account):
 			case s.cleared():
 				if s.changing {
 					c.report.Changing++
 				}
 			case at >= end, s.steady(now), now.pass >= lastPass: // at the source's end, nothing is in flight
 				c.report.Differences++
-				c.illustrate(s)
+				found = append(found, s)
 			default:
 				return false
 			}
@@ -96,11 +99,13 @@ func (c *comparison) recheck(ctx context.Context, keys []string) error {
 			return err
 		}
 		if stuck != "" {
-			c.leaveUnconfirmed(suspects, stuck)
+			c.report.Unconfirmed += int64(len(suspects))
+			c.report.Unverified = "rows differ, perhaps by changes that are yet to be applied: " + stuck
+			found = append(found, suspects...)
 			break
 		}
 	}
-	return nil
+	return c.illustrate(ctx, found)
 }
 
 func (c *comparison) newSuspects(keys []string) []*suspect {
@@ -176,12 +181,4 @@ func (s *suspect) steady(now moment) bool {
 	samples := now.sample - since.sample
 	return now.pass-since.pass >= steadyPasses &&
 		(samples >= steadySamples || samples >= steadySamples/3 && now.time.Sub(since.time) >= steadyTime)
-}
-
-func (c *comparison) leaveUnconfirmed(suspects []*suspect, why string) {
-	c.report.Unconfirmed += int64(len(suspects))
-	c.report.Unverified = "rows differ, perhaps by changes that are yet to be applied: " + why
-	for _, s := range suspects {
-		c.illustrate(s)
-	}
 }

@@ -1,8 +1,10 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/plumline/plumline/internal/config"
 	"github.com/plumline/plumline/internal/schema"
 )
 
@@ -10,6 +12,13 @@ import (
 type Report struct {
 	// Tables are sorted by name.
 	Tables []TableReport `json:"tables"`
+	// OtherRules says that some table of the pipeline was copied under other rules than those given.
+	OtherRules bool `json:"-"`
+}
+
+// Sort puts the tables in order.
+func (r *Report) Sort() {
+	slices.SortFunc(r.Tables, func(a, b TableReport) int { return cmp.Or(cmp.Compare(a.Source, b.Source), a.Name.Compare(b.Name)) })
 }
 
 // Equal reports whether every table was judged, and found equal.
@@ -19,8 +28,10 @@ func (r *Report) Equal() bool {
 
 // A TableReport is the result for one source table.
 type TableReport struct {
-	Name schema.Name `json:"name"`
-	// Rows counts the source's rows that were compared.
+	// Source is empty unless the pipeline's sources have names.
+	Source string      `json:"source,omitempty"`
+	Name   schema.Name `json:"name"`
+	// Rows counts the source's rows that were compared, which are those that pass the filter.
 	Rows int64 `json:"rows"`
 	// Differences counts the rows that differ, for certain.
 	Differences int64 `json:"differences"`
@@ -32,8 +43,17 @@ type TableReport struct {
 	Partial bool `json:"partial,omitempty"`
 	// Unverified says why the table could not be judged. It holds no row data.
 	Unverified string `json:"unverified,omitempty"`
+	// Unreachable says that the reason is the table's source, not the table.
+	Unreachable bool `json:"unreachable,omitempty"`
+	// Notes say what the comparison had to leave out.
+	Notes []string `json:"notes,omitempty"`
 	// Examples are some of the rows that Differences and Unconfirmed count.
 	Examples []Difference `json:"examples,omitempty"`
+}
+
+// Qualified returns the table's name, after that of its source if that has one.
+func (t *TableReport) Qualified() string {
+	return (&config.Config{SourceName: t.Source}).Qualified(t.Name.String())
 }
 
 // Equal reports whether the table was judged, and found equal.
@@ -46,6 +66,10 @@ type Difference struct {
 	// SourceRows and TargetRows count the rows with this key.
 	SourceRows int `json:"source_rows"`
 	TargetRows int `json:"target_rows"`
+	// Marked says that the target has the row, as a deleted one.
+	Marked bool `json:"marked,omitempty"`
+	// Filtered says that the source has the row, and that the filter keeps it out.
+	Filtered bool `json:"filtered,omitempty"`
 	// Columns are those that differ, where each side has one such row.
 	Columns []ColumnDifference `json:"columns,omitempty"`
 }

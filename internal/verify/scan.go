@@ -63,7 +63,7 @@ func (s *splitter) scanRanges(ctx context.Context, rows *atomic.Int64, suspects 
 		defer balances.Put(b)
 		defer b.reset()
 		err := onBothSides(ctx, func(ctx context.Context, on side) error {
-			n, err := s.read(ctx, on, s.condition(on, c), b[on].add)
+			n, err := s.read(ctx, request{side: on, condition: s.condition(on, c), visit: b[on].add})
 			if on == onSource {
 				rows.Add(n)
 			}
@@ -82,11 +82,11 @@ func (s *splitter) scanWhole(ctx context.Context, rows *atomic.Int64, suspects *
 	defer b.reset()
 	err := onBothSides(ctx, func(ctx context.Context, on side) error {
 		if on == onTarget {
-			_, err := s.read(ctx, on, "", b[on].add)
+			_, err := s.read(ctx, request{side: on, visit: b[on].add})
 			return err
 		}
 		return s.eachChunk(ctx, func(ctx context.Context, c chunk) error {
-			n, err := s.read(ctx, on, s.condition(on, c), b[on].add)
+			n, err := s.read(ctx, request{side: on, condition: s.condition(on, c), visit: b[on].add})
 			rows.Add(n)
 			return err
 		})
@@ -119,7 +119,7 @@ func (l *backlog) take(ctx context.Context, b *balance) error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	const keysInMemory = 4 // times the suspects
-	return b.unequalKeys(keysInMemory*l.suspects, func(key string) error {
+	return b.unequalKeys(keysInMemory*l.suspects, l.agree, func(key string) error {
 		l.keys, l.bytes = append(l.keys, key), l.bytes+len(key)+len(l.columns)*watchBytes
 		if len(l.keys) < l.suspects && l.bytes < backlogBytes {
 			return nil

@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -48,7 +49,8 @@ func (r *run) verifyTable(ctx context.Context, t *table) (*TableReport, error) {
 			t = now
 			continue
 		case !t.sameAs(now):
-			return &TableReport{Name: t.name, Unverified: "its definition keeps changing; try again later"}, nil
+			report = r.newReport(t.name)
+			report.Unverified = "its definition keeps changing; try again later"
 		case failure != nil && !refused(failure):
 			return nil, failure
 		case failure != nil:
@@ -69,11 +71,15 @@ func passing(err error) bool {
 	return source.Transient(err) || source.DefinitionChanged(err) || class == target.Transient || class == target.Missing
 }
 
-// refused reports whether a server answered with the error, which then concerns only this table.
+// A tableError concerns only one table.
+type tableError struct{ error }
+
+// refused reports whether the error concerns only this table, as it does if a server answered with it.
 func refused(err error) bool {
+	_, own := errors.AsType[tableError](err)
 	_, bySource := errors.AsType[*mysql.MyError](err)
 	_, byTarget := errors.AsType[*target.StatementError](err)
-	return bySource || byTarget
+	return own || bySource || byTarget
 }
 
 // awaitCopy gives the daemon a little time to finish a copy, as DDL can call for one.
@@ -95,11 +101,13 @@ func (r *run) awaitCopy(ctx context.Context, t *table) (*table, error) {
 
 // compare is one attempt. It returns a report with an error too.
 func (r *run) compare(ctx context.Context, t *table) (*TableReport, error) {
-	report := &TableReport{Name: t.name}
-	var err error
-	if report.Unverified, err = r.obstacle(ctx, t); err != nil || report.Unverified != "" {
+	report := r.newReport(t.name)
+	if report.Unverified = t.obstacle(); report.Unverified != "" {
+		return report, nil
+	}
+	mirror, problems, err := r.inspect(ctx, t)
+	if report.Unverified = strings.Join(problems, "; "); err != nil || problems != nil {
 		return report, err
 	}
-	c := newComparison(r, t, report)
-	return report, c.scan(ctx)
+	return report, newComparison(r, t, mirror, report).scan(ctx)
 }

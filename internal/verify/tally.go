@@ -111,8 +111,17 @@ func (b *balance) reset() {
 	b[onTarget].reset()
 }
 
-// unequalKeys passes on each key whose rows do not add up alike. It holds about so many keys at once.
-func (b *balance) unequalKeys(most int, found func(key string) error) error {
+// An account adds up what each side has under one key.
+type account struct{ sums, rows [2]uint64 }
+
+func (a *account) add(on side, hash uint64) {
+	a.sums[on] += hash
+	a.rows[on]++
+}
+
+// unequalKeys passes on each key whose rows do not agree. It holds about so many keys at once.
+func (b *balance) unequalKeys(most int, agree func(account) bool, found func(key string) error) error {
+	places, accounts := map[string]int{}, []account(nil)
 	for i := range buckets {
 		from, to := &b[onSource].buckets[i], &b[onTarget].buckets[i]
 		if from.sum == to.sum && from.rows == to.rows {
@@ -120,19 +129,25 @@ func (b *balance) unequalKeys(most int, found func(key string) error) error {
 		}
 		parts := uint64(max(from.rows, to.rows)/most + 1)
 		for part := range parts {
-			sums := map[string]uint64{}
-			for on, sign := range [...]uint64{1, ^uint64(0)} {
+			clear(places)
+			accounts = accounts[:0]
+			for _, on := range [...]side{onSource, onTarget} {
 				err := b[on].each(&b[on].buckets[i], func(key []byte, hash uint64) {
-					if parts == 1 || maphash.Bytes(seed, key)/buckets%parts == part {
-						sums[string(key)] += sign * hash
+					if parts > 1 && maphash.Bytes(seed, key)/buckets%parts != part {
+						return
 					}
+					at, known := places[string(key)]
+					if !known {
+						at, places[string(key)], accounts = len(accounts), len(accounts), append(accounts, account{})
+					}
+					accounts[at].add(on, hash)
 				})
 				if err != nil {
 					return err
 				}
 			}
-			for key, sum := range sums {
-				if sum == 0 {
+			for key, at := range places {
+				if agree(accounts[at]) {
 					continue
 				}
 				if err := found(key); err != nil {

@@ -3,14 +3,17 @@ package verify
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/plumline/plumline/internal/config"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
@@ -21,8 +24,11 @@ type Options struct {
 	Source   *source.Server
 	Target   *target.Server
 	Pipeline string
+	// Config holds the settings of this one source. With nil, tables are compared under their
+	// stored rules, which lack the key of a hash.
+	Config *config.Config
 	// Database is a source database whose tables should all be on the target. So is every database
-	// that the pipeline has a table of.
+	// that the pipeline has a table of, or that Config lists.
 	Database string
 	// Tables chooses among those tables. Nil chooses all.
 	Tables func(schema.Name) bool
@@ -31,6 +37,34 @@ type Options struct {
 	// RowsPerSecond limits the average rate at which the source is read. 0 is no limit.
 	RowsPerSecond int
 	Log           *slog.Logger
+
+	open func(context.Context, *Options) error
+}
+
+// OptionsFor returns the options for one source's settings. They lack Target, and a call of Open.
+func OptionsFor(cfg *config.Config) (Options, error) {
+	from, err := source.ParseURL(cfg.Source)
+	if cfg.SourcePassword != "" {
+		from = from.WithPassword(cfg.SourcePassword)
+	}
+	o := Options{Config: cfg, Pipeline: cfg.PipelineName(from.Database), Database: from.Database, Readers: cfg.Snapshot.Readers}
+	o.open = func(ctx context.Context, o *Options) (err error) {
+		o.Source, err = source.Open(ctx, from)
+		return err
+	}
+	return o, err
+}
+
+// Open reaches the source of a result of OptionsFor.
+func (o *Options) Open(ctx context.Context) error { return o.open(ctx, o) }
+
+// Spellings returns the names by which people may call a table.
+func (o *Options) Spellings(n schema.Name) []string {
+	names := []string{n.String(), o.Config.Qualified(n.String())}
+	if n.Database == o.Database || o.Database == "" {
+		names = append(names, n.Table, o.Config.Qualified(n.Table))
+	}
+	return names
 }
 
 // limits bound memory and waiting.
@@ -50,9 +84,11 @@ var defaultLimits = limits{chunkRows: 100_000, blockBytes: 16 << 10, suspects: 5
 type run struct {
 	Options
 	limits
-	sources *pool[*source.Conn]
+	from    reader
 	targets *pool[*target.Conn]
 	pace    *rate.Limiter
+	// otherRules says that some table, chosen or not, was copied under other rules than Config's.
+	otherRules atomic.Bool
 	follower
 }
 
@@ -62,7 +98,7 @@ func Run(ctx context.Context, o Options) (*Report, error) { return runWithin(ctx
 
 func runWithin(ctx context.Context, o Options, l limits) (*Report, error) {
 	r := newRun(o, l)
-	defer r.sources.close()
+	defer r.from.close()
 	defer r.targets.close()
 
 	// The second listing takes in the tables that were made or renamed during the first pass.
@@ -83,8 +119,45 @@ func runWithin(ctx context.Context, o Options, l limits) (*Report, error) {
 		}
 		report.Tables = append(report.Tables, reports...)
 	}
-	slices.SortFunc(report.Tables, func(a, b TableReport) int { return a.Name.Compare(b.Name) })
+	report.OtherRules = r.otherRules.Load()
+	report.Sort()
 	return report, nil
+}
+
+// Unreachable returns the report for a source that cannot be read, which needs only the target.
+func Unreachable(ctx context.Context, o Options, cause error) (*Report, error) {
+	r := newRun(o, defaultLimits)
+	defer r.targets.close()
+	l, err := r.readLedger(ctx)
+	if errors.Is(err, target.ErrNoPipeline) {
+		l = &ledger{}
+	} else if err != nil {
+		return nil, err
+	}
+	report := &Report{}
+	add := func(name schema.Name) {
+		t := r.newReport(name)
+		t.Unverified, t.Unreachable = cause.Error(), true
+		report.Tables = append(report.Tables, *t)
+	}
+	for name, state := range l.states {
+		if replicated(&state) && r.chosen(l, name) {
+			add(name)
+		}
+	}
+	if report.Tables == nil && r.Tables == nil {
+		add(schema.Name{Database: cmp.Or(r.Database, "*"), Table: "*"})
+	}
+	report.Sort()
+	return report, nil
+}
+
+func (r *run) newReport(name schema.Name) *TableReport {
+	report := &TableReport{Name: name}
+	if r.Config != nil {
+		report.Source = r.Config.SourceName
+	}
+	return report
 }
 
 func newRun(o Options, l limits) *run {
@@ -92,10 +165,10 @@ func newRun(o Options, l limits) *run {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	r := &run{
 		Options: o, limits: l,
-		sources: newPool(o.Readers, o.Source.Connect),
 		// A table that is read in one statement keeps a connection for as long as it takes.
 		targets: newPool(o.Readers+1, o.Target.Connect),
 	}
+	r.from = &mysqlReader{newPool(o.Readers, o.Source.Connect), o.Source, o.Config}
 	if o.RowsPerSecond > 0 {
 		r.chunkRows = min(r.chunkRows, max(100, int64(o.RowsPerSecond)))
 		r.pace = rate.NewLimiter(rate.Limit(o.RowsPerSecond), o.RowsPerSecond)

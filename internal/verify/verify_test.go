@@ -140,7 +140,7 @@ func TestBalanceSplitsLargeBuckets(t *testing.T) {
 		check(t, errors.Join(b[onSource].add(key, nil, n+1), b[onTarget].add(key, nil, n+1+n%2)))
 	}
 	found := map[string]int{}
-	check(t, b.unequalKeys(10, func(key string) error { found[key]++; return nil }))
+	check(t, b.unequalKeys(10, func(a account) bool { return a.sums[onSource] == a.sums[onTarget] }, func(key string) error { found[key]++; return nil }))
 	if len(found) != rows/2 || found["1"] != 1 || found["2"] != 0 {
 		t.Errorf("%d keys were found", len(found))
 	}
