@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -8,11 +9,12 @@ import (
 	"time"
 
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/config"
 	"github.com/plumline/plumline/internal/dbtest"
 	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/shape"
 	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
-	"github.com/plumline/plumline/internal/value"
 	"github.com/plumline/plumline/snapshot"
 )
 
@@ -88,16 +90,22 @@ func (f *fixture) define(ctx context.Context, name string, edit func(*schema.Tab
 	if edit != nil {
 		edit(t)
 	}
-	d := &schema.Destination{Schema: f.src.Name, Table: name, Key: t.Key()}
-	for i := range t.Columns {
-		c := &t.Columns[i]
-		d.Columns = append(d.Columns, schema.TargetColumn{Source: c.Name, Name: c.Name, Type: value.TargetType(c), Slot: i})
+	cfg := cmp.Or(f.Config, &config.Config{})
+	if f.Config != nil {
+		t = shape.New(cfg, nil).Table(t)
+	}
+	d, err := target.Design(cfg, t, &schema.Destination{Schema: f.src.Name, Table: name}, nil)
+	if err != nil {
+		return err
+	}
+	if err := f.to.FitShaping(ctx, target.Table{Destination: d, Source: t}); err != nil {
+		return err
 	}
 	id := f.states[name].ID
 	if id == 0 {
 		id = int64(len(f.states) + 1)
 	}
-	f.states[name] = change.TableState{ID: id, Name: t.Name, Definition: t, Destination: d, Phase: change.Live}
+	f.states[name] = change.TableState{ID: id, Name: t.Name, Definition: t, Lineage: t.Lineage, Destination: d, Phase: change.Live}
 	mirror := target.Table{Destination: d, Source: t}
 	f.to.Begin()
 	f.to.Queue("DROP TABLE IF EXISTS " + mirror.Quoted())
@@ -112,7 +120,7 @@ func (f *fixture) refill(ctx context.Context, name string) error {
 	f.to.Begin()
 	f.to.Queue("DELETE FROM " + mirror.Quoted())
 	err := snapshot.ReadView(ctx, f.from, state.Definition, "", func(ctx context.Context, rows *snapshot.Rows) error {
-		return f.to.CopyIn(ctx, mirror.Quoted(), mirror.Names(), func(write func([]byte) error) error {
+		return f.to.Load(ctx, mirror, 0, func(write func([]byte) error) error {
 			return rows.Each(ctx, func(b []byte) error {
 				if f.garble != nil {
 					b = f.garble(b)
@@ -206,6 +214,12 @@ func summary(t TableReport) string {
 			words = append(words, v.Value)
 		}
 		words = append(words, fmt.Sprint(d.SourceRows, "/", d.TargetRows))
+		if d.Marked {
+			words = append(words, "marked")
+		}
+		if d.Filtered {
+			words = append(words, "filtered")
+		}
 		for _, c := range d.Columns {
 			words = append(words, c.Column)
 		}
