@@ -8,14 +8,13 @@ import (
 	"strings"
 
 	"github.com/plumline/plumline/internal/schema"
-	"github.com/plumline/plumline/internal/shape"
-	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
 	"github.com/plumline/plumline/internal/value"
 )
 
 // A Table is the plan for one source table.
 type Table struct {
+	// Name comes after that of the source, if that has one.
 	Name   string   `json:"name"`
 	Target string   `json:"target"`
 	Key    []string `json:"key"`
@@ -27,7 +26,12 @@ type Table struct {
 	Exists bool `json:"exists"`
 	// Renamed lists the names that change by more than their case.
 	Renamed []Rename `json:"renamed,omitempty"`
-	// DDL makes the table with its key. It is empty if the table exists or cannot be made.
+	// Rules says what the rules do to the table's columns and rows.
+	Rules []string `json:"rules,omitempty"`
+	// Retyped lists the columns of a table to be adopted that have another type than the daemon would give them.
+	Retyped []TypeDifference `json:"retyped,omitempty"`
+	// DDL makes the table with its key. It is empty if the table exists or cannot be made, and for
+	// all but the first of several that share one.
 	DDL string `json:"ddl,omitempty"`
 }
 
@@ -40,8 +44,6 @@ type Rename struct {
 // The bytes that the target spends on a row beyond what InnoDB does: a larger header, and an entry in
 // the key's index, which in InnoDB is the table itself.
 const rowOverhead, keyOverhead = 10, 22
-
-func (c *checker) targetSchema() string { return target.SchemaFor(&c.cfg, c.database) }
 
 func (c *checker) plan(ctx context.Context) {
 	taken := map[schema.Name]bool{}
@@ -56,48 +58,87 @@ func (c *checker) plan(ctx context.Context) {
 		}
 		c.Tables = append(c.Tables, c.planTable(ctx, definition, old))
 	}
+	if c.target != nil {
+		c.problem(aboutTarget, c.checkRoles(ctx))
+	}
 }
 
 // planTable designs without the rules' types where those cannot hold, so that the other checks still run.
 func (c *checker) planTable(ctx context.Context, definition *schema.Table, old *schema.Destination) Table {
-	name, size := definition.Name, c.sizes[definition.Name]
+	name, size, subject := definition.Name, c.sizes[definition.Name], definition.Name.String()
 	plan := Table{
-		Name: name.String(), Target: old.String(), Key: []string{}, Rows: size.Rows, Bytes: size.Bytes,
+		Name: c.cfg.Qualified(subject), Target: old.String(), Key: []string{}, Rows: size.Rows, Bytes: size.Bytes,
 		TargetBytes: size.Bytes + size.Rows*(rowOverhead+keyOverhead), Exists: c.placed[name] != nil,
 	}
-	shaped := shape.New(&c.cfg, nil).Table(definition)
-	mistyped := checkTypes(shaped)
+	mistyped := checkTypes(definition)
 	if mistyped != nil {
-		shaped = definition
+		definition = withUsualTypes(definition)
 	}
-	d, err := target.Design(&c.cfg, shaped, old, nil)
-	if c.tableProblem(plan.Name, errors.Join(mistyped, err)); err != nil {
+	d, err := target.Design(&c.cfg, definition, old, nil)
+	if c.tableProblem(subject, errors.Join(mistyped, err)); err != nil {
 		return plan
 	}
-	t := target.Table{Destination: d, Source: shaped}
-	plan.Renamed = renames(t)
+	t := target.Table{Destination: d, Source: definition}
+	plan.Renamed, plan.Rules = renames(t), describeRules(t)
 	for _, place := range t.Key {
 		plan.Key = append(plan.Key, t.Columns[place].Source)
 	}
-	c.checkLock(definition)
+	c.checkGenerated(definition)
+	if target.Unrepeatable(t.Shaping.Filter) {
+		c.warn(subject, "its filter depends on the time or on chance, but is evaluated only when a row changes or is copied; verify will report the other rows as differences")
+	}
+	if c.target != nil {
+		err = errors.Join(c.target.FitShaping(ctx, t), c.endTransaction(ctx))
+		c.tableProblem(subject, err)
+	}
+	if c.claim(t) && c.target != nil && !t.Adopted {
+		c.planMaking(ctx, &plan, t, err == nil && mistyped == nil)
+	}
+	return plan
+}
 
-	_, occupied := c.relations[t.Table]
+// planMaking looks at how the table comes to be on the target. sound says that its types hold.
+func (c *checker) planMaking(ctx context.Context, plan *Table, t target.Table, sound bool) {
+	subject, rules := t.Source.Name.String(), c.cfg.For(t.Source.Name)
+	found, occupied := c.relations[targetName(t)]
+	if occupied && !plan.Exists && t.Shared() && found.table {
+		var err error
+		plan.Exists, err = c.target.IsShared(ctx, t.Schema, t.Table)
+		c.problem(aboutTarget, err)
+	}
 	switch {
-	case c.target == nil || t.Adopted:
-	case occupied && !plan.Exists && !c.cfg.For(name).Adopt:
+	case occupied && !plan.Exists && !rules.Adopt:
 		plan.Exists = true
-		c.refuseFirstRun(plan.Name, fmt.Errorf("the target's %s is in the way, and is not this pipeline's; rename or drop it, "+
+		c.refuseFirstRun(subject, fmt.Errorf("the target's %s is in the way, and is not this pipeline's; rename or drop it, "+
 			"set target_schema, or set adopt: true to have its rows replaced", t))
 	case occupied && !plan.Exists:
 		plan.Exists = true
-		c.tableProblem(plan.Name, c.checkAdoption(ctx, t))
+		c.tableProblem(subject, c.checkAdoption(ctx, plan, t))
 	default:
-		t.Layout, err = c.target.FitLayout(t, c.cfg.For(name).Layout)
-		if c.tableProblem(plan.Name, err); err == nil && mistyped == nil && !plan.Exists {
+		var err error
+		t.Layout, err = c.target.FitLayout(t, rules.Layout)
+		if c.tableProblem(subject, err); err == nil && sound && !plan.Exists {
 			plan.DDL = ddl(c.target.Server, t)
 		}
 	}
-	return plan
+}
+
+func (c *checker) endTransaction(ctx context.Context) error {
+	if !c.target.InTransaction() {
+		return nil
+	}
+	return c.target.Rollback(ctx)
+}
+
+func targetName(t target.Table) schema.Name { return schema.Name{Database: t.Schema, Table: t.Table} }
+
+func withUsualTypes(t *schema.Table) *schema.Table {
+	usual := *t
+	usual.Columns = slices.Clone(t.Columns)
+	for i := range usual.Columns {
+		usual.Columns[i].As = ""
+	}
+	return &usual
 }
 
 // checkTypes returns each of the rules' types that cannot hold its column.
@@ -111,13 +152,14 @@ func checkTypes(t *schema.Table) error {
 	return errors.Join(errs...)
 }
 
+// renames leaves out the names that rules have chosen.
 func renames(t target.Table) (found []Rename) {
 	name := t.Source.Name
-	if !strings.EqualFold(t.Table, name.Table) {
+	if t.Into == "" && !strings.EqualFold(t.Table, name.Table) {
 		found = append(found, Rename{name.String(), t.String()})
 	}
-	for _, column := range t.Columns {
-		if !strings.EqualFold(column.Name, column.Source) {
+	for i, column := range t.Columns {
+		if t.Source.Columns[i].Alias == "" && !strings.EqualFold(column.Name, column.Source) {
 			found = append(found, Rename{name.String() + "." + column.Source, column.Name})
 		}
 	}
@@ -135,36 +177,4 @@ func ddl(s *target.Server, t target.Table) string {
 		text += fmt.Sprintf(" -- and partitioned by %q, every %s", t.Layout.PartitionBy, t.Layout.PartitionEvery)
 	}
 	return text
-}
-
-func (c *checker) checkLock(t *schema.Table) {
-	if t.Key() == nil && !c.mayLock {
-		c.warn(t.Name.String(), "it has no key, so copying it while it is written needs a brief lock; add a primary key, or run: "+
-			"GRANT LOCK TABLES ON %s.* TO %s", source.QuoteName(c.database), c.source.Server().Account)
-	}
-}
-
-func (c *checker) checkAdoption(ctx context.Context, t target.Table) error {
-	switch found := c.relations[t.Table]; {
-	case !found.table:
-		return fmt.Errorf("the target has a view or the like named %s; rename it, or set target_schema", t)
-	case !found.owned:
-		return fmt.Errorf("the target account does not own %s; run: ALTER TABLE %s OWNER TO %s", t, t.Quoted(), c.role)
-	}
-	stored, err := c.target.StoredColumns(ctx, t)
-	if err != nil {
-		return err
-	}
-	adopted, err := c.target.Adopt(ctx, t)
-	if err != nil {
-		return err
-	}
-	effect := "its rows will be replaced"
-	for _, column := range adopted.Columns {
-		if !slices.ContainsFunc(stored, func(s target.StoredColumn) bool { return s.Name == column.Name }) {
-			effect += "; column " + column.Name + " will be added"
-		}
-	}
-	c.warn(t.Source.Name.String(), "the target's %s will be adopted: %s", t, effect)
-	return nil
 }

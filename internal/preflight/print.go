@@ -13,27 +13,54 @@ import (
 
 // Print writes the report for people. The problems come last, where the eye lands.
 func (r *Report) Print(w io.Writer, withDDL bool) {
-	fmt.Fprintf(w, "Source  %s  %s\n", r.Source.Address, cmp.Or(r.Source.Version, "(no connection)"))
-	fmt.Fprintf(w, "Target  %s  %s\n", r.Target.Address, cmp.Or(r.Target.Version, "(no connection)"))
-	if r.Resumes != "" {
-		fmt.Fprintf(w, "An earlier run stands at %s, and will be continued.\n", r.Resumes)
+	sources := r.Sources
+	if sources == nil {
+		sources = []NamedSource{{Server: r.Source, Resumes: r.Resumes}}
 	}
+	for _, s := range sources {
+		fmt.Fprintf(w, "Source  %s  %s\n", strings.TrimPrefix(s.Name+"  "+s.Address, "  "), cmp.Or(s.Version, "(no connection)"))
+	}
+	fmt.Fprintf(w, "Target  %s  %s\n", r.Target.Address, cmp.Or(r.Target.Version, "(no connection)"))
+	for _, s := range sources {
+		if s.Resumes != "" {
+			fmt.Fprintf(w, "An earlier run%s stands at %s, and will be continued.\n", strings.TrimSuffix(" of "+s.Name, " of "), s.Resumes)
+		}
+	}
+	r.printRetyped(w)
 	r.printPlan(w)
-	var renamed []Finding
+	var renamed, ruled []Finding
 	for _, t := range r.Tables {
 		if withDDL && t.DDL != "" {
 			fmt.Fprintf(w, "\n%s\n", t.DDL)
+		}
+		if t.Rules != nil {
+			ruled = append(ruled, Finding{Subject: t.Name, Message: strings.Join(t.Rules, "; ")})
 		}
 		for _, name := range t.Renamed {
 			renamed = append(renamed, Finding{Subject: name.From, Message: "becomes " + name.To})
 		}
 	}
+	printFindings(w, "Rules", ruled)
 	printFindings(w, "Renamed", renamed)
 	printFindings(w, "Warnings", r.Warnings)
 	printFindings(w, "Problems", r.Problems)
 	if len(r.Problems) == 0 {
 		fmt.Fprintln(w, "\nNo problems found.")
 	}
+}
+
+func (r *Report) printRetyped(w io.Writer) {
+	var found []Finding
+	for _, t := range r.Tables {
+		for _, d := range t.Retyped {
+			effect := "every value fits"
+			if d.MayReject {
+				effect = "rows that do not fit will be rejected"
+			}
+			found = append(found, Finding{Subject: t.Target + "." + d.Column, Message: fmt.Sprintf("is %s, where %s has %s; %s", d.Existing, t.Name, d.Source, effect)})
+		}
+	}
+	printFindings(w, "Differences of type in the tables to adopt", found)
 }
 
 func (r *Report) printPlan(w io.Writer) {

@@ -32,8 +32,12 @@ func (c *Conn) CheckBinlog(ctx context.Context) error {
 }
 
 func (c *Conn) checkStatus(ctx context.Context) error {
+	return c.CheckLogged(ctx, c.server.address.Database)
+}
+
+// CheckLogged checks that no filter keeps a database out of the binlog.
+func (c *Conn) CheckLogged(ctx context.Context, database string) error {
 	status, err := c.binlogStatus(ctx)
-	database := c.server.address.Database
 	if err != nil || database == "" {
 		return err
 	}
