@@ -11,7 +11,7 @@ import (
 // A Transfer is a one-time load. Loads run in the order of their list, and the tables of one load
 // side by side. Its SQL is the user's own, in the dialect of the server that runs it.
 type Transfer struct {
-	// Name keeps apart the watermarks of loads that fill one table from the same input.
+	// Name ties a watermark to the load, so that it outlasts a change of Where, Query or address.
 	Name string `key:"name"`
 	// Input is the only input, unless From lists several. With neither, the load reads every table.
 	Input
@@ -24,7 +24,7 @@ type Transfer struct {
 	// Incremental is a column that only grows. Each run reads the rows that the last one did not.
 	Incremental string `key:"incremental"`
 	// Lookback is how far below the watermark a run starts, for rows that were committed late: a
-	// duration for a time column, and a whole number otherwise.
+	// duration for a time column (default 5m), and a whole number for a number (default 1000).
 	Lookback string `key:"lookback"`
 
 	// Into is the table that takes all inputs, as SQL names it: [schema.]table, quoted or not. If it is
@@ -34,8 +34,9 @@ type Transfer struct {
 	// it they go to the columns of their own names, or of those that Rename gives them.
 	Columns []string     `key:"columns"`
 	Rename  []ColumnName `key:"rename"`
-	// Mode is "overwrite", "append", "upsert", "replace" or "update". Empty stands for upsert in an
-	// incremental load, and otherwise for an overwrite that spares the tables which it did not fill.
+	// Mode is "overwrite", "append", "upsert", "replace" or "update". Empty stands for an overwrite
+	// that spares the tables which no such load made; in an incremental load, for upsert if there is a key
+	// and else for append.
 	Mode string `key:"mode"`
 	// Key holds the target's columns by which rows are matched. Empty stands for the table's key.
 	Key []string `key:"key"`
@@ -137,6 +138,8 @@ func (t *Transfer) check(p *problems, prefix string) {
 		p.require(t.Into != "", prefix+"into", "must name the table that takes the query's rows")
 		p.require(t.Select == "", prefix+"select", "is for tables; a query has its own select list")
 	}
+	_, ok := ParseName(t.Into)
+	p.require(ok || t.Into == "", prefix+"into", badName)
 	p.oneOf(prefix+"mode", t.Mode, Overwrite, Append, Upsert, Replace, Update)
 	p.oneOf(prefix+"if_exists", t.IfExists, "keep", "skip", "drop")
 	p.oneOf(prefix+"if_missing", t.IfMissing, "create", "fail")
@@ -160,6 +163,12 @@ func (t *Transfer) check(p *problems, prefix string) {
 
 func (in Input) check(p *problems, prefix string) {
 	p.require(in.Table == "" || in.Query == "", prefix+"query", "cannot stand beside table; keep one")
-	_, err := path.Match(in.Table, "")
-	p.require(err == nil || strings.ContainsAny(in.Table, "`\""), prefix+"table", `has an unclosed [ or ends with \; put the name in quotes`)
+	if name, ok := ParseName(in.Table); in.Table != "" {
+		p.require(ok, prefix+"table", badName)
+		for _, part := range name {
+			if !part.Quoted {
+				p.pattern(prefix+"table", part.Text)
+			}
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"slices"
@@ -43,9 +44,9 @@ func (c *Conn) Write(ctx context.Context, sql string) (Outcome, error) {
 	return c.outcome, err
 }
 
-// LoadData runs a LOAD DATA LOCAL statement on a target, with data as the file.
-func (c *Conn) LoadData(ctx context.Context, sql string, data []byte) (Outcome, error) {
-	const part = 256 << 10
+// LoadData runs a LOAD DATA LOCAL statement on a target. What file passes to write is the file. If
+// file fails, the server has taken it to end there, and the caller must roll back.
+func (c *Conn) LoadData(ctx context.Context, sql string, file func(write func([]byte) error) error) (Outcome, error) {
 	err := c.converse(ctx, func() error {
 		if err := c.send(append([]byte{mysql.COM_QUERY}, sql...)); err != nil {
 			return err
@@ -55,15 +56,24 @@ func (c *Conn) LoadData(ctx context.Context, sql string, data []byte) (Outcome, 
 		} else if request[0] != mysql.LocalInFile_HEADER {
 			return c.lost(errMalformed)
 		}
-		for b := range slices.Chunk(data, part) {
-			if err := c.sendMore(b); err != nil {
-				return err
+		produced := file(func(data []byte) error {
+			for part := range slices.Chunk(data, bufferSize) {
+				if err := c.sendMore(part); err != nil {
+					return err
+				}
 			}
-		}
+			return nil
+		})
 		if err := c.sendMore(nil); err != nil {
-			return err
+			return cmp.Or(produced, err)
 		}
-		return c.readResults(discard)
+		return cmp.Or(c.readResults(discard), produced)
 	})
 	return c.outcome, err
+}
+
+// Collations returns the names of the server's collations.
+func (c *Conn) Collations(ctx context.Context) (names []string, err error) {
+	err = c.scan(ctx, c.server.dialect.collations, func(row []string) { names = append(names, SpellUTF8(row[2])) })
+	return names, err
 }

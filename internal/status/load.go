@@ -24,6 +24,7 @@ type Load struct {
 	Error  string    `json:"error,omitempty"`
 
 	RowsEstimated int64 `json:"rows_estimated,omitempty"`
+	BytesEstimated int64 `json:"bytes_estimated,omitempty"`
 	RowsRead      int64 `json:"rows_read"`
 	BytesRead     int64 `json:"bytes_read"`
 	// RowsWritten stays 0 until the load commits.

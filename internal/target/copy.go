@@ -20,19 +20,23 @@ const (
 
 // CopyIn queues a binary COPY of rows into the quoted columns of a table.
 func (c *Conn) CopyIn(ctx context.Context, table string, columns []string, rows Rows) error {
+	return c.copyIn(ctx, "COPY "+table+" ("+strings.Join(columns, ", ")+") FROM STDIN (FORMAT binary)", copyHeader, copyTrailer, rows)
+}
+
+func (c *Conn) copyIn(ctx context.Context, statement, header, trailer string, rows Rows) error {
 	if len(c.awaiting) >= maxAwaiting {
 		if err := c.Sync(ctx); err != nil {
 			return err
 		}
 	}
 	defer c.watch(ctx)()
-	c.Queue("COPY " + table + " (" + strings.Join(columns, ", ") + ") FROM STDIN (FORMAT binary)")
+	c.Queue(statement)
 
 	var start int
 	open := func() { start, c.out = len(c.out), append(c.out, 'd', 0, 0, 0, 0) }
 	seal := func() { binary.BigEndian.PutUint32(c.out[start+1:], uint32(len(c.out)-start-1)) }
 	open()
-	c.out = append(c.out, copyHeader...)
+	c.out = append(c.out, header...)
 	err := rows(func(b []byte) error {
 		for len(c.out)+len(b) > copyBuffer {
 			n := max(0, copyBuffer-len(c.out))
@@ -54,7 +58,7 @@ func (c *Conn) CopyIn(ctx context.Context, table string, columns []string, rows 
 		c.out = append(c.out[:start], 'f', 0, 0, 0, 5, 0)
 		return err
 	}
-	c.out = append(c.out, copyTrailer...)
+	c.out = append(c.out, trailer...)
 	seal()
 	c.out = append(c.out, 'c', 0, 0, 0, 4)
 	return nil
