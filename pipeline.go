@@ -31,6 +31,7 @@ type Pipeline struct {
 	log    *slog.Logger
 	// lanes has one for each source, or none if the settings ask for one-time loads.
 	lanes []*lane
+	loads loadBoard
 }
 
 // New checks the settings, and connects to nothing.
@@ -38,7 +39,16 @@ func New(cfg Config, log *slog.Logger) (*Pipeline, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
+	if log == nil {
+		log = slog.Default()
+	}
 	p := &Pipeline{config: cfg, log: log}
+	if len(cfg.AllLoads()) > 0 {
+		if err := checkLoadURLs(&cfg); err != nil {
+			return nil, err
+		}
+		return p, nil
+	}
 	for _, own := range cfg.PerSource() {
 		l, err := newLane(own, log)
 		if err != nil {
@@ -51,6 +61,9 @@ func New(cfg Config, log *slog.Logger) (*Pipeline, error) {
 
 // each does work on all lanes side by side. The first error ends it for the others.
 func (p *Pipeline) each(ctx context.Context, work func(context.Context, *lane) error) error {
+	if p.lanes == nil {
+		return errLoads
+	}
 	g, ctx := errgroup.WithContext(ctx)
 	for _, l := range p.lanes {
 		g.Go(func() error { return l.config.Blame(work(ctx, l)) })
@@ -72,8 +85,11 @@ func (p *Pipeline) Run(ctx context.Context) error {
 }
 
 // Snapshot loads the tables, or resumes an unfinished load, or refreshes a finished one. Those of
-// one source appear together, as of one commit.
+// one source appear together, as of one commit. If the settings have one-time loads, it runs those instead.
 func (p *Pipeline) Snapshot(ctx context.Context) error {
+	if p.lanes == nil {
+		return p.runLoads(ctx)
+	}
 	return p.each(ctx, func(ctx context.Context, l *lane) error {
 		return l.persist(ctx, &attempt{goal: refresh, standby: func() error {
 			return errors.New("a daemon is running pipeline " + l.name + " on this target; stop it, or use plumline resync")
@@ -140,6 +156,9 @@ func (p *Pipeline) Repair(ctx context.Context, source string, tables ...schema.N
 
 // Status describes the pipeline as it is now.
 func (p *Pipeline) Status() Status {
+	if p.lanes == nil {
+		return p.loads.status()
+	}
 	each := make([]Status, len(p.lanes))
 	for i, l := range p.lanes {
 		each[i] = l.status()

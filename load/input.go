@@ -19,6 +19,10 @@ type Input struct {
 	Definition *schema.Table
 	// Stored holds the places of the columns that are no expressions. Only they are sure to read the same twice.
 	Stored []int
+	// Reads names the tables that the rows are known to come from. Server is equal to the target's
+	// instance if they are there.
+	Reads []schema.Name
+	Server string
 	// Rows and Bytes are estimates, or 0.
 	Rows, Bytes int64
 	// MySQL says that the source is MySQL or MariaDB. Statement then has the lines of its CREATE TABLE,

@@ -163,10 +163,16 @@ func (r *run) load(ctx context.Context) error {
 }
 
 func (r *run) find(ctx context.Context) (err error) {
-	if r.table, err = r.sink.find(ctx); err == nil {
-		r.note(func(s *status.Load) { s.Target = r.table.name.String() })
+	if r.table, err = r.sink.find(ctx); err != nil {
+		return err
 	}
-	return err
+	r.note(func(s *status.Load) { s.Target = r.table.name.String() })
+	for _, in := range r.Inputs {
+		if slices.ContainsFunc(in.Reads, func(read schema.Name) bool { return r.target.holds(in, read, r.table.name) }) {
+			return errors.New("the table is its own source; name another database or table as the target")
+		}
+	}
+	return nil
 }
 
 var tableMark = regexp.MustCompile(`@table\b`)

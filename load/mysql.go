@@ -21,12 +21,26 @@ import (
 type MySQL struct {
 	*mysqltarget.Server
 	address source.Address
+	instance string
 }
 
 // OpenMySQL learns what the target is.
 func OpenMySQL(ctx context.Context, a source.Address) (*MySQL, error) {
 	server, err := mysqltarget.Open(ctx, a)
-	return &MySQL{server, a}, err
+	if err != nil {
+		return nil, err
+	}
+	instance, err := server.Instance(ctx)
+	return &MySQL{server, a, instance}, err
+}
+
+// KeepsBooks reports whether a table on MySQL is one that loads have made for their own use.
+func KeepsBooks(table string) bool {
+	return table == mysqltarget.MarksTable || table == mysqltarget.RejectsTable || strings.HasPrefix(table, mysqltarget.WorkPrefix)
+}
+
+func (m *MySQL) holds(in *Input, read, name schema.Name) bool {
+	return in.Server == m.instance && (read == name || m.LowerCaseNames != 0 && strings.EqualFold(read.String(), name.String()))
 }
 
 // Close is part of Target.

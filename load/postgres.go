@@ -23,6 +23,7 @@ type Postgres struct {
 	// aside lends the connections for what commits apart from a job.
 	aside        target.Pool
 	segmentCount int64
+	instance string
 }
 
 // OpenPostgres learns what the target is, and how rows best reach it.
@@ -32,12 +33,24 @@ func OpenPostgres(ctx context.Context, a target.Address, pipeline string, g conf
 		return nil, err
 	}
 	p := &Postgres{Server: server, pipeline: pipeline, aside: target.Pool{Server: server}}
-	return p, p.aside.With(ctx, func(c *target.Conn) (err error) {
+	return p, p.aside.With(ctx, func(c *target.Conn) error {
+		row, err := c.Row(ctx, PostgresInstance)
+		if err != nil {
+			return err
+		}
+		p.instance = row[0]
 		if p.segmentCount, err = c.Segments(ctx); err == nil {
 			p.loader, err = server.ChooseLoader(ctx, c, target.LoaderOptions(g))
 		}
 		return err
 	})
+}
+
+// PostgresInstance is a query for what tells a database of a running server from all others.
+const PostgresInstance = "SELECT extract(epoch FROM pg_postmaster_start_time()) || ' ' || current_setting('port') || ' ' || current_database()"
+
+func (p *Postgres) holds(in *Input, read, name schema.Name) bool {
+	return in.Server == p.instance && read == name
 }
 
 // Close ends the idle connections.

@@ -14,6 +14,8 @@ type Target interface {
 	// Place returns where an input goes, given the load's `into`, which may be empty.
 	Place(in *Input, into string, taken func(schema.Name) bool) (Place, error)
 	Close()
+	// holds reports whether a table of an input's server is the one of the given name here.
+	holds(in *Input, read, name schema.Name) bool
 	// segments is 1 on any server but Greenplum.
 	segments() int64
 	// connect opens a job's transaction.

@@ -38,6 +38,9 @@ func NewSelector(server *source.Server, readers int, chunkBytes int64, session f
 	return c
 }
 
+// Rest closes the idle connections.
+func (c *Copier) Rest() { c.pool.drain(false) }
+
 // With lends one of the copier's connections.
 func (c *Copier) With(ctx context.Context, work func(*source.Conn) error) error {
 	r, err := c.pool.acquire(ctx)
@@ -127,7 +130,7 @@ func (c *Copier) Select(ctx context.Context, s Selection, load Load) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	if k != nil {
-		if ranges = nil; k.filter != "" {
+		if ranges = nil; k.filter != "" && k.parts[0].Nullable {
 			ranges = []string{"NOT " + k.filter}
 		}
 		k.selected = &s

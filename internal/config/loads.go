@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 )
@@ -122,7 +121,12 @@ func (c *Config) AllLoads() []Transfer {
 
 func (c *Config) checkLoads(p *problems) {
 	for i := range c.Loads {
-		c.Loads[i].check(p, fmt.Sprintf("loads[%d].", i))
+		prefix := fmt.Sprintf("loads[%d].", i)
+		c.Loads[i].check(p, prefix)
+		for _, in := range c.Loads[i].Inputs() {
+			p.require(in.Source == "" || slices.ContainsFunc(c.Sources, func(s Source) bool { return s.Name == in.Source }),
+				prefix+"source", "must be the name of one of sources")
+		}
 	}
 }
 

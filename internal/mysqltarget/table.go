@@ -66,9 +66,12 @@ func (c *Conn) ProvideDatabase(ctx context.Context, name string) error {
 	return err
 }
 
+// WorkPrefix starts every WorkName.
+const WorkPrefix = "_plumline_"
+
 // WorkName returns a name for a table that will take another's place, or has left its own.
 func WorkName(beside schema.Name) schema.Name {
-	return schema.Name{Database: beside.Database, Table: "_plumline_" + strings.ToLower(rand.Text()[:10])}
+	return schema.Name{Database: beside.Database, Table: WorkPrefix + strings.ToLower(rand.Text()[:10])}
 }
 
 var (

@@ -16,6 +16,8 @@ var systemDatabases = map[string]bool{"information_schema": true, "mysql": true,
 // indirectEngines keep their rows elsewhere or nowhere, so the binlog does not tell their contents.
 var indirectEngines = map[string]bool{"mrg_myisam": true, "federated": true, "connect": true, "blackhole": true}
 
+const versioned = "it is system-versioned, so its binlog mixes history with current rows; skip it, or DROP SYSTEM VERSIONING"
+
 // Databases returns the default collation of each database, but for the server's own.
 func (c *Conn) Databases(ctx context.Context) (map[string]string, error) {
 	databases := map[string]string{}
@@ -99,7 +101,7 @@ func (k *catalog) readTables(ctx context.Context) error {
 		k.tables[row[1]] = t
 		switch {
 		case row[2] == "SYSTEM VERSIONED":
-			t.Unsupported = "it is system-versioned, so its binlog mixes history with current rows; skip it, or DROP SYSTEM VERSIONING"
+			t.Unsupported = versioned
 		case t.Engine == "":
 			t.Unsupported = "the source cannot open it; run CHECK TABLE there, or skip it"
 		case indirectEngines[t.Engine]:

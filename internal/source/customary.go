@@ -1,0 +1,82 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/plumline/plumline/internal/schema"
+)
+
+// syntaxModes are the parts of sql_mode that decide what SQL means, and not what a value may be.
+var syntaxModes = []string{
+	"ANSI_QUOTES", "PIPES_AS_CONCAT", "IGNORE_SPACE", "HIGH_NOT_PRECEDENCE", "REAL_AS_FLOAT", "NO_UNSIGNED_SUBTRACTION", "NO_BACKSLASH_ESCAPES",
+}
+
+// Customary makes a user's SQL mean what it would on their own connection: it takes the database,
+// the server's time zone and syntax, and then the statements. The connection is read-only from then
+// on. It reports whether its time zone is UTC.
+func (c *Conn) Customary(ctx context.Context, statements []string) (utc bool, err error) {
+	own := []string{"SET time_zone = DEFAULT, sql_mode = DEFAULT"}
+	if database := c.server.address.Database; database != "" {
+		own = append(own, "USE "+QuoteName(database))
+	}
+	for _, sql := range slices.Concat(own, []string{"SET SESSION TRANSACTION READ ONLY"}, statements, []string{"SET NAMES utf8mb4"}) {
+		if err := c.Exec(ctx, sql); err != nil {
+			return false, fmt.Errorf("%s: setting up the session: %w", c.server, err)
+		}
+	}
+	c.unconverted = false
+	row, err := c.queryRow(ctx, "SELECT @@sql_mode, NULLIF(@@time_zone, 'SYSTEM'), @@system_time_zone")
+	if err != nil {
+		return false, err
+	}
+	modes := slices.DeleteFunc(strings.Split(row[0], ","), func(mode string) bool { return !slices.Contains(syntaxModes, mode) })
+	zone := cmp.Or(row[1], row[2])
+	return zone == "UTC" || zone == "+00:00", c.Exec(ctx, "SET sql_mode = "+QuoteString(strings.Join(append(modes, "ALLOW_INVALID_DATES"), ",")))
+}
+
+// ShowCreate returns the lines of a table's CREATE TABLE statement, without its foreign keys.
+func (c *Conn) ShowCreate(ctx context.Context, table schema.Name) ([]string, error) {
+	row, err := c.queryRow(ctx, "SHOW CREATE TABLE "+QuoteTable(table))
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(definitionLines(row[1]), foreignKeyStart.MatchString), nil
+}
+
+// IsView reports whether a view has exactly this name.
+func (c *Conn) IsView(ctx context.Context, name schema.Name) (found bool, err error) {
+	k := catalog{database: name.Database}
+	err = c.scan(ctx, k.query("TABLES", "TABLE_SCHEMA", "TABLE_TYPE", []string{name.Table}), func(row []string) {
+		found = found || row[0] == name.Database && row[1] == name.Table && strings.HasSuffix(row[2], "VIEW")
+	})
+	return found, err
+}
+
+// Readable returns a definition that is Unsupported only if SELECT cannot read the table either.
+func Readable(t *schema.Table) *schema.Table {
+	if !indirectEngines[t.Engine] && t.Unsupported != versioned {
+		return t
+	}
+	readable := *t
+	readable.Unsupported = ""
+	return &readable
+}
+
+// Instance tells the running server from all others, also from one whose files are a copy of its own.
+func (s *Server) Instance(ctx context.Context) (string, error) {
+	rows, err := s.queryOnce(ctx, "SELECT @@hostname, @@port, @@datadir")
+	if err != nil {
+		return "", err
+	}
+	return s.ID + " " + strings.Join(rows[0], " "), nil
+}
