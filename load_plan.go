@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/plumline/plumline/internal/config"
+	"github.com/plumline/plumline/internal/pgsource"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/shape"
 	"github.com/plumline/plumline/internal/status"
@@ -78,6 +79,9 @@ type loadAddress struct {
 
 func loadSourceOpener(own *Config) (loadAddress, error) {
 	url := cmp.Or(own.Snapshot.Source, own.Source)
+	if pgsource.IsURL(url) {
+		return postgresLoadAddress(own, url)
+	}
 	return mysqlLoadAddress(own, url)
 }
 

@@ -16,8 +16,8 @@ import (
 	"github.com/plumline/plumline/load"
 )
 
-// errLoads refuses to replicate by settings that ask for something else.
-var errLoads = errors.New("the settings ask for one-time loads, by `loads` or by a MySQL target, and those follow no source; " +
+// ErrLoads is what Run and the controls of a running pipeline return if the settings have one-time loads.
+var ErrLoads = errors.New("the settings ask for one-time loads, by `loads` or by a MySQL target, and those follow no source; " +
 	"run plumline snapshot, or replicate to PostgreSQL or Greenplum without `loads`")
 
 // A loadBoard holds what the status shows of one-time loads.

@@ -62,7 +62,7 @@ func New(cfg Config, log *slog.Logger) (*Pipeline, error) {
 // each does work on all lanes side by side. The first error ends it for the others.
 func (p *Pipeline) each(ctx context.Context, work func(context.Context, *lane) error) error {
 	if p.lanes == nil {
-		return errLoads
+		return ErrLoads
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	for _, l := range p.lanes {

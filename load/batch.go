@@ -174,6 +174,7 @@ func (s *sieve) keep(ctx context.Context) error {
 	if s.rejects = nil; err != nil {
 		return fmt.Errorf("keeping the rejected rows: %w", err)
 	}
+	s.note(func(l *status.Load) { l.RejectsKeptIn = s.books.rejectsTable() })
 	return nil
 }
 

@@ -21,7 +21,7 @@ type Input struct {
 	Stored []int
 	// Reads names the tables that the rows are known to come from. Server is equal to the target's
 	// instance if they are there.
-	Reads []schema.Name
+	Reads  []schema.Name
 	Server string
 	// Rows and Bytes are estimates, or 0.
 	Rows, Bytes int64

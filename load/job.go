@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/plumline/plumline/internal/config"
+	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/status"
 )
 

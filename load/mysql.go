@@ -20,7 +20,7 @@ import (
 // MySQL is a target that is MySQL or MariaDB.
 type MySQL struct {
 	*mysqltarget.Server
-	address source.Address
+	address  source.Address
 	instance string
 }
 

@@ -23,7 +23,7 @@ type Postgres struct {
 	// aside lends the connections for what commits apart from a job.
 	aside        target.Pool
 	segmentCount int64
-	instance string
+	instance     string
 }
 
 // OpenPostgres learns what the target is, and how rows best reach it.

@@ -62,6 +62,9 @@ func (d *daemon) run(ctx context.Context) error {
 }
 
 func (d *daemon) prepare(cfg config.Config) (*generation, error) {
+	if len(cfg.AllLoads()) > 0 {
+		return nil, usageError{plumline.ErrLoads}
+	}
 	p, err := plumline.New(cfg, d.log)
 	if err != nil {
 		return nil, usageError{err}

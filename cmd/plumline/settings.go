@@ -40,7 +40,7 @@ func addConfig(cmd *cobra.Command) {
 func addSettings(cmd *cobra.Command) {
 	addConfig(cmd)
 	addSetting(cmd, "source", "source", "the `URL` mysql://user:password@host:3306/database")
-	addSetting(cmd, "target", "target", "a libpq `URL` or keyword string")
+	addSetting(cmd, "target", "target", "a libpq `URL` or keyword string; for one-time loads also mysql://...")
 	addSetting(cmd, "source-password-file", "source_password_file", "a `file` that holds the source's password")
 	addSetting(cmd, "target-password-file", "target_password_file", "a `file` that holds the target's password")
 	addSetting(cmd, "name", "name", "the pipeline's `name` on the target (default: the source database's)")
@@ -76,6 +76,9 @@ func addClientSettings(cmd *cobra.Command) {
 // settings returns a pipeline's complete and valid settings.
 func settings(cmd *cobra.Command) (config.Config, error) {
 	cfg, err := config.Load(configFile(cmd), givenFlags(cmd)...)
+	if err == nil {
+		err = addTransfer(cmd, &cfg)
+	}
 	if err == nil {
 		err = cfg.Validate()
 	}

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -117,6 +118,37 @@ func (c *Config) AllLoads() []Transfer {
 		return []Transfer{{Mode: Overwrite}}
 	}
 	return c.Loads
+}
+
+// AddTransfer makes one load of flags whose keys are those of a Transfer. No flags make none.
+func (c *Config) AddTransfer(flags []Flag) error {
+	if len(flags) == 0 {
+		return nil
+	}
+	if len(c.Loads) > 0 {
+		return &Error{Origin: "--" + flags[0].Name, Problem: "describes a load, and the config has loads of its own; use one or the other"}
+	}
+	var t Transfer
+	var d decoder
+	names := map[string]string{}
+	for _, f := range flags {
+		switch names[f.Key] = "--" + f.Name; {
+		case strings.TrimSpace(f.Value) == "":
+			d.add(f.Key, "is empty") // as from a variable that is not set, which must not widen the load
+		case f.Key == "before":
+			t.Before = append(t.Before, f.Value)
+		case f.Key == "after":
+			t.After = append(t.After, f.Value)
+		default:
+			d.section("", nested(f.Key, f.Value), reflect.ValueOf(&t).Elem())
+		}
+	}
+	t.check(&d.problems, "")
+	for _, e := range d.problems {
+		e.Key = cmp.Or(names[e.Key], "--"+e.Key)
+	}
+	c.Loads = []Transfer{t}
+	return d.err()
 }
 
 func (c *Config) checkLoads(p *problems) {

@@ -60,6 +60,9 @@ func (d *Display) Follow(ctx context.Context, current func() status.Status, log 
 			return
 		case now := <-time.After(pause):
 			s := current()
+			if s.Loads != nil {
+				s.Tables = asCopies(s.Loads)
+			}
 			if pause = sampleEvery; f.observe(now, &s) && d.terminal {
 				pause = drawEvery
 			}

@@ -95,11 +95,19 @@ func note(t *status.Table, now time.Time) string {
 
 // Summary writes the outcome of a snapshot that took the given time.
 func Summary(w io.Writer, s *status.Status, took time.Duration) {
+	if len(s.Loads) > 0 {
+		loadSummary(w, s, took)
+		return
+	}
 	totals := s.Totals()
 	fmt.Fprintf(w, "Copied %s of %s (%s) in %s: %s rows/s.\n", status.Plural(totals.RowsCopied, "row"),
 		status.Plural(len(s.Tables)-totals.Tables[change.Dropped], "table"), config.Bytes(totals.BytesCopied),
 		status.Span(took), status.Count(int64(float64(totals.RowsCopied)/took.Seconds())))
-	if totals.Altered > 0 {
-		fmt.Fprintf(w, "The target cannot hold %s unchanged; see plumline.altered_values.\n", status.Plural(totals.Altered, "value"))
+	noteAltered(w, totals.Altered)
+}
+
+func noteAltered(w io.Writer, altered int64) {
+	if altered > 0 {
+		fmt.Fprintf(w, "The target cannot hold %s unchanged; see plumline.altered_values.\n", status.Plural(altered, "value"))
 	}
 }

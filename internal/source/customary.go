@@ -3,15 +3,9 @@ package source
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"maps"
-	"math"
 	"slices"
 	"strings"
-
-	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/plumline/plumline/internal/schema"
 )

@@ -1,15 +1,12 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -200,4 +197,3 @@ func extend(n uint64, size int, unsigned bool) uint64 {
 	}
 	return uint64(int64(n<<spare) >> spare)
 }
-

@@ -23,13 +23,15 @@ type Load struct {
 	State  LoadState `json:"state"`
 	Error  string    `json:"error,omitempty"`
 
-	RowsEstimated int64 `json:"rows_estimated,omitempty"`
+	RowsEstimated  int64 `json:"rows_estimated,omitempty"`
 	BytesEstimated int64 `json:"bytes_estimated,omitempty"`
-	RowsRead      int64 `json:"rows_read"`
-	BytesRead     int64 `json:"bytes_read"`
+	RowsRead       int64 `json:"rows_read"`
+	BytesRead      int64 `json:"bytes_read"`
 	// RowsWritten stays 0 until the load commits.
 	RowsWritten  int64 `json:"rows_written"`
 	RowsRejected int64 `json:"rows_rejected"`
+	// RejectsKeptIn names the table that holds the rejected rows, once it has some.
+	RejectsKeptIn string `json:"rejects_kept_in,omitempty"`
 	// Altered counts the values that the target cannot hold as they are.
 	Altered int64 `json:"altered_values"`
 

@@ -38,6 +38,8 @@ type Status struct {
 	Sources     []Source  `json:"sources"`
 	Target      Target    `json:"target"`
 	Tables      []Table   `json:"tables"`
+	// Loads takes the place of Tables in a pipeline of one-time loads.
+	Loads []Load `json:"loads,omitempty"`
 	// Events holds the latest schema changes, copies and errors, oldest first.
 	Events []Event `json:"events"`
 }
