@@ -34,10 +34,12 @@ func (s *session) audit(ctx context.Context) error {
 }
 
 func (s *session) auditTable(ctx context.Context, t *change.TableState) error {
-	report, err := verify.Run(ctx, verify.Options{
-		Source: s.from, Target: s.to, Pipeline: s.name, Tables: func(n schema.Name) bool { return n == t.Name },
+	options := verify.Options{
+		Config: &s.config, Target: s.to, Pipeline: s.name, Tables: func(n schema.Name) bool { return n == t.Name },
 		Readers: 1, RowsPerSecond: s.config.Verify.RowsPerSecond, Log: s.log,
-	})
+	}
+	s.from.lend(&options)
+	report, err := verify.Run(ctx, options)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if err == nil && len(report.Tables) != 1 {
@@ -67,13 +69,16 @@ func (s *session) auditTable(ctx context.Context, t *change.TableState) error {
 	return nil
 }
 
+// insertOnly reports whether a table may differ from the source by design.
+func insertOnly(t *schema.Table) bool { return t.Postgres != nil && t.Postgres.InsertOnly }
+
 func (b *board) dueForAudit(period time.Duration) (due []*change.TableState) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, t := range b.tables {
 		// A table that differed is looked at again once it has been copied.
 		c := &t.counts
-		if t.state.Phase == change.Live && (time.Since(c.VerifiedAt) > period || c.Differences > 0 && c.CopyEndedAt.After(c.VerifiedAt)) {
+		if t.state.Phase == change.Live && !insertOnly(t.state.Definition) && (time.Since(c.VerifiedAt) > period || c.Differences > 0 && c.CopyEndedAt.After(c.VerifiedAt)) {
 			due = append(due, t.state)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/plumline/plumline/checkpoint"
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
-	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/status"
 	"github.com/plumline/plumline/internal/target"
 )
@@ -31,6 +30,9 @@ type board struct {
 	byName     map[schema.Name]*boardTable
 	// open holds the tables that are neither live nor left out for good.
 	open map[int64]*boardTable
+	// periodic holds those that are between two refreshes instead. Small ones must date from freshSince.
+	periodic   map[int64]*boardTable
+	freshSince time.Time
 
 	shown     change.Position
 	waiting   time.Time
@@ -67,10 +69,10 @@ func (b *board) setState(state status.State) bool {
 	return was != state
 }
 
-func (b *board) connected(from *source.Server, to *target.Server, loader *target.Loader) {
+func (b *board) connected(from string, to *target.Server, loader *target.Loader) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.source.Version = from.Version
+	b.source.Version = from
 	b.summary.Target.Product, b.summary.Target.Loader, b.summary.Target.LoaderReason = to.Product, loader.Way, loader.Reason
 }
 
@@ -143,6 +145,7 @@ func (b *board) reset(cp *change.Checkpoint) {
 		old = nil
 	}
 	b.tables, b.byName, b.open = map[int64]*boardTable{}, map[schema.Name]*boardTable{}, map[int64]*boardTable{}
+	b.periodic = map[int64]*boardTable{}
 	for _, state := range cp.Tables {
 		if t := old[state.ID]; t != nil {
 			b.tables[state.ID] = t
@@ -168,12 +171,15 @@ func (b *board) restate(state change.TableState) {
 	if t.state = &state; state.Phase == change.Dropped {
 		return
 	}
-	if b.byName[state.Name] = t; state.Phase != change.Live && (state.Phase != change.Tracked || state.Definition == nil) {
+	if b.byName[state.Name] = t; state.Phase == change.Periodic && state.Copy == nil {
+		b.periodic[state.ID] = t
+	} else if state.Phase != change.Live && (state.Phase != change.Tracked || state.Definition == nil) {
 		b.open[state.ID] = t
 	}
 }
 
 func (b *board) unlist(t *boardTable) {
+	delete(b.periodic, t.state.ID)
 	if delete(b.open, t.state.ID); b.byName[t.state.Name] == t {
 		delete(b.byName, t.state.Name)
 	}
@@ -233,6 +239,30 @@ func (b *board) Advanced(shown change.Position, waiting time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.shown, b.waiting = shown, waiting
+}
+
+// committed returns the position in the target's record.
+func (b *board) committed() change.Position {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.checkpoint.Position
+}
+
+func (b *board) retains(slot status.Slot) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.source.Slot = &slot
+}
+
+// databases returns those of the known tables, as keys.
+func (b *board) databases() map[string]string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	names := map[string]string{}
+	for n := range b.byName {
+		names[n.Database] = ""
+	}
+	return names
 }
 
 // record returns the local checkpoint.

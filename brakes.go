@@ -31,6 +31,7 @@ type rest struct {
 	// retry is when a failed job may run again, and recopy when an automatic copy may begin.
 	retry, recopy time.Time
 	failures      int
+	took          time.Duration
 }
 
 // isNew reports whether some table is due for the first time since its last job.
@@ -52,9 +53,17 @@ func (b *brakes) resting(t *change.TableState) bool {
 	return r != nil && (t.Copy != nil && time.Now().Before(r.retry) || t.Copy == nil && t.Automatic && time.Now().Before(r.recopy))
 }
 
+// took returns how long a table's last job ran.
+func (b *brakes) took(t *change.TableState) time.Duration {
+	if r := b.tables[t.ID]; r != nil {
+		return r.took
+	}
+	return 0
+}
+
 // ended notes a job's end. The rest after an automatic copy grows with their number and their cost.
 func (b *brakes) ended(t *change.TableState, took time.Duration, failed bool) {
-	r := &rest{}
+	r := &rest{took: took}
 	if before := b.tables[t.ID]; failed && before != nil {
 		r.failures = before.failures
 	}

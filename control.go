@@ -32,17 +32,21 @@ func (l *lane) await(ctx context.Context) error {
 }
 
 func (s *session) wait(ctx context.Context) error {
+	if err := s.observe(ctx, nil); err != nil {
+		return err
+	}
 	end, err := s.end(ctx)
 	if err != nil {
 		return err
 	}
+	since := s.board.askFresh()
 	if err := s.applier.Do(ctx, end, func(context.Context, apply.Hold) error { return nil }); err != nil {
 		return err
 	}
 	// A table that goes live from here on does so at a later position.
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
 		ready := s.isReady()
-		if live, err := allLive(s.board.unsettled()); err != nil || live && ready {
+		if live, err := allLive(s.board.unsettled()); err != nil || live && ready && s.board.isFresh(since) {
 			return err
 		}
 		if err := sleep(ctx, pause); err != nil {

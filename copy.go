@@ -7,12 +7,9 @@ import (
 	"slices"
 
 	"github.com/plumline/plumline/apply"
-	"github.com/plumline/plumline/binlog"
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/source"
-	"github.com/plumline/plumline/internal/value"
-	"github.com/plumline/plumline/snapshot"
 )
 
 // prepare takes a copy as far as it goes without publishing.
@@ -20,6 +17,11 @@ func (s *session) prepare(ctx context.Context, job *apply.Job, size source.Size)
 	if job.NeedsRows() {
 		s.board.copyBegan(job, size)
 		if err := s.load(ctx, job, size); err != nil {
+			return err
+		}
+	}
+	if !job.State.Copy.InPlace {
+		if err := s.from.checkRead(ctx, job.State.Definition); err != nil {
 			return err
 		}
 	}
@@ -55,9 +57,29 @@ func (s *session) publishAlone(ctx context.Context, job *apply.Job) error {
 
 // load fills a job's shadow.
 func (s *session) load(ctx context.Context, job *apply.Job, size source.Size) error {
-	t := job.State.Definition
-	load := func(ctx context.Context, rows *snapshot.Rows) error {
-		chunked := s.logged && t.Key() != nil
+	t, whole, chunk := job.State.Definition, s.loader(job, size, false), s.loader(job, size, true)
+	if !s.logged {
+		return s.from.readStill(ctx, t, whole, chunk)
+	}
+	if t.Periodic() != "" {
+		return s.loadAtOnce(ctx, job, whole)
+	}
+	if err := s.from.settle(ctx, job); err != nil {
+		return err
+	}
+	if t.Key() == nil {
+		return s.loadAtOnce(ctx, job, whole)
+	}
+	done, err := s.shaper.Unseal(t, job.Progress.Chunks)
+	if err != nil {
+		return err
+	}
+	return s.from.readChunks(ctx, t, size, done, chunk)
+}
+
+// loader returns what puts a chunk of a job's table, or else all of it, into the shadow.
+func (s *session) loader(job *apply.Job, size source.Size, chunked bool) loader {
+	return func(ctx context.Context, rows rows) error {
 		guess := size.Bytes
 		if chunked {
 			guess = min(guess, int64(s.config.Snapshot.ChunkSize))
@@ -83,7 +105,7 @@ func (s *session) load(ctx context.Context, job *apply.Job, size source.Size) er
 		}
 		err := job.Load(ctx, guess, read, func() apply.Loaded {
 			if loaded.Rows, loaded.Altered = rows.Count(), rows.Altered(); chunked {
-				loaded.Chunk = new(s.shaper.Seal(t, rows.Chunk()))
+				loaded.Chunk = new(s.shaper.Seal(job.State.Definition, rows.Chunk()))
 			}
 			return loaded
 		})
@@ -92,50 +114,12 @@ func (s *session) load(ctx context.Context, job *apply.Job, size source.Size) er
 		}
 		return err
 	}
-	switch {
-	case !s.logged:
-		return s.feed.(*still).with(func(view *source.Conn) error { return snapshot.ReadView(ctx, view, t, "", load) })
-	case t.Key() == nil:
-		return s.loadAtOnce(ctx, job, load)
-	}
-	if err := s.awaitVisible(ctx, job); err != nil {
-		return err
-	}
-	done, err := s.shaper.Unseal(t, job.Progress.Chunks)
-	if err != nil {
-		return err
-	}
-	return s.copier.Copy(ctx, t, size, done, load)
-}
-
-// awaitVisible returns once chunks would show all that the source has logged so far.
-func (s *session) awaitVisible(ctx context.Context, job *apply.Job) error {
-	var at change.Position
-	err := s.sources.with(ctx, func(c *source.Conn) (err error) {
-		if s.replica != nil {
-			at, err = binlog.Start(ctx, c)
-		} else {
-			_, err = binlog.WaitVisible(ctx, c)
-		}
-		return err
-	})
-	if err != nil || s.replica == nil {
-		return err
-	}
-	defer s.board.waits(job, "")
-	return s.chunks.with(ctx, func(c *source.Conn) error {
-		for {
-			if applied, err := c.HasApplied(ctx, at.GTID); err != nil || applied {
-				return err
-			}
-			s.board.waits(job, "waiting for the replica "+s.replica.String()+" to catch up")
-		}
-	})
 }
 
 // loadAtOnce reads a table without a key. Changes cannot be replayed onto rows that may show them
-// already, so it is read in one view, at a position where the stream holds for a moment.
-func (s *session) loadAtOnce(ctx context.Context, job *apply.Job, load snapshot.Load) error {
+// already, so it is read in one view, at a position where the stream holds for a moment. A table
+// whose changes are not streamed needs only the one view.
+func (s *session) loadAtOnce(ctx context.Context, job *apply.Job, load loader) error {
 	if err := s.readers.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -147,31 +131,21 @@ func (s *session) loadAtOnce(ctx context.Context, job *apply.Job, load snapshot.
 	if err != nil {
 		return err
 	}
-	return s.sources.with(ctx, func(view *source.Conn) error {
-		err := job.Do(ctx, end, func(ctx context.Context, h apply.Hold) error {
-			if err := holdAtView(ctx, h, view, job); err != nil {
+	t := job.State.Definition
+	return s.from.withView(ctx, func(v view) error {
+		if t.Periodic() == "" {
+			err := job.Do(ctx, end, func(ctx context.Context, h apply.Hold) error {
+				if err := v.hold(ctx, h, []*schema.Table{t}); err != nil {
+					return err
+				}
+				return h.SkipCollected(job)
+			})
+			if err != nil {
 				return err
 			}
-			return h.SkipCollected(job)
-		})
-		if err == nil {
-			err = snapshot.ReadView(ctx, view, job.State.Definition, "", load)
 		}
-		return errors.Join(err, binlog.CloseView(ctx, view))
+		return v.read(ctx, t, change.Match{}, load)
 	})
-}
-
-// holdAtView opens a read view of the jobs' tables, and moves the hold to exactly its position.
-func holdAtView(ctx context.Context, h apply.Hold, view *source.Conn, jobs ...*apply.Job) error {
-	tables := make([]*schema.Table, len(jobs))
-	for i, job := range jobs {
-		tables[i] = job.State.Definition
-	}
-	at, err := binlog.OpenView(ctx, view, tables)
-	if err != nil {
-		return err
-	}
-	return h.Reach(ctx, at.Order)
 }
 
 // readBy returns a position that none of the job's rows is ahead of.
@@ -186,11 +160,11 @@ func (s *session) readBy(ctx context.Context, job *apply.Job) (change.Order, err
 func (s *session) catchUp(ctx context.Context, job *apply.Job) error {
 	const few, rounds = 1 << 20, 20
 	read := func(ctx context.Context, job *apply.Job, rows change.Match, write func([]byte) error) (altered []change.Alteration, err error) {
-		err = s.sources.with(ctx, func(c *source.Conn) error {
-			if _, err := binlog.WaitVisible(ctx, c); err != nil {
+		err = s.from.withView(ctx, func(v view) error {
+			if err := v.catchUp(ctx, job.State.Definition); err != nil {
 				return err
 			}
-			altered, err = readerOn(c)(ctx, job, rows, write)
+			altered, err = readerOn(v)(ctx, job, rows, write)
 			return err
 		})
 		return altered, err
@@ -207,13 +181,9 @@ func (s *session) catchUp(ctx context.Context, job *apply.Job) error {
 	return nil
 }
 
-func readerOn(c *source.Conn) apply.Reader {
-	return func(ctx context.Context, job *apply.Job, rows change.Match, write func([]byte) error) (altered []change.Alteration, err error) {
-		where, err := value.SourceCondition(job.State.Definition, rows)
-		if err != nil {
-			return nil, err
-		}
-		err = snapshot.ReadView(ctx, c, job.State.Definition, where, func(ctx context.Context, rows *snapshot.Rows) error {
+func readerOn(v view) apply.Reader {
+	return func(ctx context.Context, job *apply.Job, match change.Match, write func([]byte) error) (altered []change.Alteration, err error) {
+		err = v.read(ctx, job.State.Definition, match, func(ctx context.Context, rows rows) error {
 			err := rows.Each(ctx, write)
 			altered = rows.Altered()
 			return err
@@ -227,12 +197,15 @@ func (s *session) publish(ctx context.Context, h apply.Hold, jobs ...*apply.Job)
 	if !slices.ContainsFunc(jobs, h.NeedsView) {
 		return h.Publish(ctx, nil, jobs...)
 	}
-	return s.sources.with(ctx, func(view *source.Conn) error {
-		err := holdAtView(ctx, h, view, jobs...)
-		if err == nil {
-			err = h.Publish(ctx, readerOn(view), jobs...)
+	tables := make([]*schema.Table, len(jobs))
+	for i, job := range jobs {
+		tables[i] = job.State.Definition
+	}
+	return s.from.withView(ctx, func(v view) error {
+		if err := v.hold(ctx, h, tables); err != nil {
+			return err
 		}
-		return errors.Join(err, binlog.CloseView(ctx, view))
+		return h.Publish(ctx, readerOn(v), jobs...)
 	})
 }
 
@@ -247,7 +220,7 @@ func (s *session) settle(ctx context.Context, job *apply.Job, cause error) error
 	// A schema change that the stream has yet to reach may be the cause, and then restarts the copy.
 	at, err := s.readBy(ctx, job)
 	if err == nil {
-		err = job.Fail(ctx, at, cause, source.DefinitionChanged(cause))
+		err = job.Fail(ctx, at, cause, s.from.changed(cause))
 	}
 	if errors.Is(err, apply.ErrAbandoned) {
 		return nil

@@ -3,95 +3,65 @@ package plumline
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/plumline/plumline/binlog"
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
-	"github.com/plumline/plumline/internal/source"
 )
 
-// A feed gives the applier its events: a binlog.Stream, or a still.
+// A feed gives the applier its events: a stream of the source's log, or a still.
 type feed interface {
 	Run(context.Context, *change.Queue) error
-	Discover(ctx context.Context, databases ...string) error
+	// Discover is Observe for all tables.
+	Discover(context.Context) error
+	// Observe announces the named tables, and any schema change so far that the log would not show.
 	Observe(context.Context, ...schema.Name) error
 	Head() binlog.Head
 	Close()
 }
 
-// A still stands in for the binlog of a source that has none: one read view, in which nothing changes.
+// A still stands in for a log that is not followed: one read view, in which nothing changes.
 type still struct {
 	s  *session
 	cp *change.Checkpoint
-
-	mu   sync.Mutex
-	view *source.Conn
-}
-
-func openStill(ctx context.Context, s *session, cp *change.Checkpoint) (*still, error) {
-	view, err := s.from.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := view.Exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"); err != nil {
-		view.Close()
-		return nil, err
-	}
-	return &still{s: s, cp: cp, view: view}, nil
+	// tables returns the plain definitions of all that are tracked.
+	tables func(context.Context) ([]*schema.Table, error)
+	close  func()
 }
 
 func (*still) Run(context.Context, *change.Queue) error { return nil }
+func (*still) Head() binlog.Head                        { return binlog.Head{Time: time.Now(), Idle: true} }
+func (f *still) Close()                                 { f.close() }
 
-func (*still) Head() binlog.Head { return binlog.Head{Time: time.Now(), Idle: true} }
-
-func (f *still) Close() { f.view.Close() }
-
-// with lends the view to one reader at a time.
-func (f *still) with(work func(*source.Conn) error) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return work(f.view)
-}
-
-func (f *still) Discover(ctx context.Context, databases ...string) error {
+func (f *still) Discover(ctx context.Context) error {
 	var known []schema.Name
 	for _, t := range f.cp.Tables {
 		if t.Phase != change.Dropped {
 			known = append(known, t.Name)
 		}
 	}
-	return f.emit(ctx, known, databases)
+	return f.emit(ctx, known, true)
 }
 
 func (f *still) Observe(ctx context.Context, names ...schema.Name) error {
-	return f.emit(ctx, names, nil)
+	if len(names) == 0 {
+		return nil
+	}
+	return f.emit(ctx, names, false)
 }
 
-// emit announces the definitions of the named tables, and of all in the whole databases.
-func (f *still) emit(ctx context.Context, names []schema.Name, whole []string) error {
-	found, databases := map[schema.Name]*schema.Table{}, slices.Clone(whole)
-	for _, n := range names {
-		databases = append(databases, n.Database)
-	}
-	slices.Sort(databases)
-	err := f.s.sources.with(ctx, func(c *source.Conn) error {
-		for _, database := range slices.Compact(databases) {
-			tables, err := c.Tables(ctx, database)
-			if err != nil {
-				return err
-			}
-			for _, t := range tables {
-				if found[t.Name] = t; slices.Contains(whole, database) {
-					names = append(names, t.Name)
-				}
-			}
-		}
-		return nil
-	})
+// emit announces the definitions of the named tables, and with all of the others too.
+func (f *still) emit(ctx context.Context, names []schema.Name, all bool) error {
+	tables, err := f.tables(ctx)
 	if err != nil {
 		return err
+	}
+	found := map[schema.Name]*schema.Table{}
+	for _, t := range tables {
+		if found[t.Name] = t; all {
+			names = append(names, t.Name)
+		}
 	}
 	slices.SortFunc(names, schema.Name.Compare)
 	var events []change.Event
@@ -101,4 +71,15 @@ func (f *still) emit(ctx context.Context, names []schema.Name, whole []string) e
 		events = append(events, change.Event{Kind: change.SchemaChange, Schema: step})
 	}
 	return f.s.queue.Put(ctx, append(events, change.Event{Kind: change.Commit, Position: f.cp.Position}))
+}
+
+// definitions returns those of the tables that the source had at a checkpoint. A nil one is unknown.
+func definitions(cp *change.Checkpoint) map[schema.Name]*schema.Table {
+	tables := map[schema.Name]*schema.Table{}
+	for _, t := range cp.Tables {
+		if t.Phase != change.Dropped {
+			tables[t.Name] = t.Definition
+		}
+	}
+	return tables
 }

@@ -3,7 +3,6 @@ package plumline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -18,11 +17,9 @@ import (
 
 // A lane replicates one source. It has a position, a lease and a local checkpoint of its own.
 type lane struct {
-	config Config
-	name   string
-	source source.Address
-	// replica is nil unless chunks are read from another server than the binlog.
-	replica  *source.Address
+	config   Config
+	name     string
+	source   address
 	target   target.Address
 	throttle *throttle
 	log      *slog.Logger
@@ -39,7 +36,7 @@ func newLane(cfg Config, log *slog.Logger) (*lane, error) {
 	if cfg.SourceName != "" {
 		log = log.With("source", cfg.SourceName)
 	}
-	from, err := sourceAddress(cfg.Source, cfg.SourcePassword)
+	from, err := parseAddress(&cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -47,27 +44,11 @@ func newLane(cfg Config, log *slog.Logger) (*lane, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &lane{config: cfg, name: cfg.PipelineName(from.Database), source: from, target: to, log: log}
-	if cfg.Snapshot.Source != "" {
-		replica, err := sourceAddress(cfg.Snapshot.Source, cfg.SourcePassword)
-		if err != nil {
-			return nil, fmt.Errorf("snapshot.source: %w", err)
-		}
-		l.replica = &replica
-	}
+	l := &lane{config: cfg, name: cfg.PipelineName(from.pipeline), source: from, target: to, log: log}
 	l.throttle = newThrottle(cfg.Snapshot)
 	l.store = checkpoint.New(cfg.StateDir, l.name, to.String())
 	l.board = newBoard(l.name, from.String(), to.String(), log)
 	return l, nil
-}
-
-// sourceAddress reads a URL. A password that is not empty replaces the URL's.
-func sourceAddress(url, password string) (source.Address, error) {
-	address, err := source.ParseURL(url)
-	if password != "" {
-		address = address.WithPassword(password)
-	}
-	return address, err
 }
 
 // A goal is what a run of sessions is for.

@@ -7,10 +7,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/plumline/plumline/binlog"
 	"github.com/plumline/plumline/checkpoint"
 	"github.com/plumline/plumline/internal/change"
-	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/status"
 )
 
@@ -53,24 +51,4 @@ func (s *session) saveLocal() {
 		s.board.note(status.ErrorEvent, "", "writing the local checkpoint: "+err.Error())
 	}
 	s.localFails = err != nil
-}
-
-// watchRetention learns how long the source keeps its binlog.
-func (s *session) watchRetention(ctx context.Context) error {
-	if s.goal != follow {
-		return nil
-	}
-	ask := func(ctx context.Context) error {
-		return s.sources.with(ctx, func(c *source.Conn) error {
-			retention, err := binlog.Retention(ctx, c)
-			s.board.mu.Lock()
-			defer s.board.mu.Unlock()
-			s.board.retention = retention
-			return err
-		})
-	}
-	if err := ask(ctx); err != nil {
-		return err
-	}
-	return every(ctx, 10*time.Minute, ask)
 }

@@ -61,7 +61,7 @@ const silence = 3 * time.Second
 
 // progress works out the lag. What follows the position that the target shows is no older than it.
 func (b *board) progress() status.Progress {
-	p := status.Progress{Position: status.Position{GTID: b.shown.GTID, File: b.shown.File, Offset: b.shown.Offset}}
+	p := status.Progress{Position: status.PositionOf(b.shown)}
 	if b.shown.Time.IsZero() {
 		return p
 	}

@@ -5,14 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/plumline/plumline/apply"
-	"github.com/plumline/plumline/binlog"
 	"github.com/plumline/plumline/internal/change"
-	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/shape"
-	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
 )
 
@@ -42,40 +38,16 @@ func (s *session) resume(ctx context.Context, conn *target.Conn) (err error) {
 		return err
 	}
 	s.goal = min(s.goal, complete)
-	if !s.logged {
-		s.feed, err = openStill(ctx, s, cp)
-	} else {
-		s.feed, err = s.openStream(ctx, cp)
-	}
+	s.feed, err = s.from.follow(ctx, cp)
 	return err
-}
-
-func (s *session) openStream(ctx context.Context, cp *change.Checkpoint) (*binlog.Stream, error) {
-	tables := map[schema.Name]*schema.Table{}
-	for _, t := range cp.Tables {
-		if t.Phase != change.Dropped {
-			tables[t.Name] = t.Definition.Plain()
-		}
-	}
-	return binlog.Open(ctx, binlog.Options{
-		Server: s.from, Pipeline: s.name + " " + cp.Instance, ServerID: s.config.ServerID, SpoolDir: s.config.StateDir,
-		From: cp.Position, Tables: tables, Databases: cp.Databases, Tracked: s.tracked, Wanted: s.wanted, Shaper: s.shaper, Log: s.log,
-	})
 }
 
 // chooseStart decides whether the stored position still serves, or all tables are copied from a new one.
 func (s *session) chooseStart(ctx context.Context, cp *change.Checkpoint, r *apply.Restart) error {
 	stored := cp.Position
-	var reach error
-	if s.logged && stored.File != "" {
-		stream, err := s.openStream(ctx, cp)
-		if reach = err; err == nil {
-			stream.Close()
-		} else if !errors.Is(err, binlog.ErrPurged) && !errors.Is(err, binlog.ErrDiverged) {
-			return err
-		}
-	} else if stored.Server != "" && stored.Server != s.from.ID {
-		reach = errors.New("the source is another server than the one that was copied")
+	reach, err := s.from.gap(ctx, cp)
+	if err != nil {
+		return err
 	}
 	if err := s.checkSameSource(ctx, cp, reach); err != nil {
 		return err
@@ -90,33 +62,41 @@ func (s *session) chooseStart(ctx context.Context, cp *change.Checkpoint, r *app
 	case reach != nil:
 		r.Reason, r.Automatic = reach.Error(), true
 	case stored.File == "":
-		r.Reason = "its snapshot was taken without a binlog position"
+		r.Reason = "its snapshot was taken without a position in the source's log"
 	default:
 		return nil
 	}
-	s.discovered, r.From = false, &change.Position{Server: s.from.ID, Time: time.Now()}
-	if !s.logged {
+	from, err := s.from.start(ctx, cp)
+	s.discovered, r.From = false, &from
+	return err
+}
+
+// otherServer returns the gap of a position that belongs to another server than the one with the ID, or nil.
+func otherServer(stored change.Position, id string) *gap {
+	if stored.Server == "" || stored.Server == id {
 		return nil
 	}
-	return s.sources.with(ctx, func(c *source.Conn) (err error) {
-		*r.From, err = binlog.Start(ctx, c)
-		return err
-	})
+	return &gap{error: errors.New("the source is another server than the one that was copied")}
+}
+
+// hasTables reports whether the target has some table of a pipeline.
+func hasTables(cp *change.Checkpoint) bool {
+	return slices.ContainsFunc(cp.Tables, func(t change.TableState) bool { return t.Destination != nil && t.Phase != change.Dropped })
 }
 
 // checkSameSource refuses a source whose tables would take the place of another source's.
-func (s *session) checkSameSource(ctx context.Context, cp *change.Checkpoint, reach error) error {
-	if !slices.ContainsFunc(cp.Tables, func(t change.TableState) bool { return t.Destination != nil && t.Phase != change.Dropped }) {
+func (s *session) checkSameSource(ctx context.Context, cp *change.Checkpoint, reach *gap) error {
+	if !hasTables(cp) {
 		return nil
 	}
 	const remedy = "give this source its own `name` and `target_schema`, or pass --new-source once to copy all tables from it"
-	ours := slices.ContainsFunc(cp.Tables, func(t change.TableState) bool { return s.tracked(t.Name) })
+	ours := slices.ContainsFunc(cp.Tables, func(t change.TableState) bool { return s.from.tracked(t.Name) })
 	switch {
 	case s.config.NewSource && !s.started:
 		return nil
 	case !ours:
-		return fmt.Errorf("pipeline %s on the target replicates another database than %s; %s", s.name, s.source.Database, remedy)
-	case reach != nil && !errors.Is(reach, binlog.ErrPurged):
+		return fmt.Errorf("pipeline %s on the target replicates another database than %s; %s", s.name, s.source.pipeline, remedy)
+	case reach != nil && !reach.sameSource:
 		return fmt.Errorf("pipeline %s: %w; point it at the right server, or %s", s.name, reach, remedy)
 	case reach == nil && s.goal != refresh:
 		return nil
@@ -124,10 +104,10 @@ func (s *session) checkSameSource(ctx context.Context, cp *change.Checkpoint, re
 	return s.checkShowsTables(ctx)
 }
 
-// checkShowsTables refuses a source whose tables all seem gone. With no binlog to say that they
+// checkShowsTables refuses a source whose tables all seem gone. With no log to say that they
 // were dropped, they are more likely hidden.
 func (s *session) checkShowsTables(ctx context.Context) error {
-	sizes, err := s.sizes(ctx)
+	sizes, err := s.from.sizes(ctx)
 	if err == nil && len(sizes) == 0 {
 		return finalError{fmt.Errorf("source %s shows no tables, and the target has some; check the account's grants, or pass --new-source once", s.source)}
 	}

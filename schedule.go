@@ -116,6 +116,9 @@ func (sc *scheduler) look(ctx context.Context) error {
 		sc.observing = true
 		sc.spawn(ctx, func() error { return sc.observe(ctx, unknown) }, func() { sc.observing = false })
 	}
+	if ready {
+		due = append(due, sc.dueForRefresh()...)
+	}
 	if err := sc.startCopies(ctx, due); err != nil {
 		return err
 	}
@@ -138,7 +141,7 @@ func (sc *scheduler) startCopies(ctx context.Context, due []*change.TableState) 
 	}
 	if time.Since(sc.sizedAt) > time.Minute || sc.brakes.isNew(due) && time.Since(sc.sizedAt) > 100*time.Millisecond {
 		var err error
-		sc.sizes, err = sc.session.sizes(ctx)
+		sc.sizes, err = sc.from.sizes(ctx)
 		if sc.sizedAt = time.Now(); err != nil {
 			return err
 		}

@@ -3,9 +3,7 @@ package plumline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,10 +12,8 @@ import (
 	"github.com/plumline/plumline/apply"
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/shape"
-	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/status"
 	"github.com/plumline/plumline/internal/target"
-	"github.com/plumline/plumline/snapshot"
 )
 
 // queueShare is the part of the memory by which decoding may run ahead of applying: one in so many.
@@ -30,14 +26,11 @@ type session struct {
 	// ctx ends with the session. It is for calls from outside.
 	ctx context.Context
 
-	from *source.Server
-	// chunks leads to the server that chunks are read from, which may be a replica of from.
-	sources, chunks sourcePool
-	// logged says that the source's binlog can be followed.
+	from server
+	// logged says that the source's binlog or WAL is followed.
 	logged bool
 	feed   feed
 	shaper *shape.Shaper
-	copier *snapshot.Copier
 	// readers bounds the queries that read whole chunks or tables.
 	readers *semaphore.Weighted
 
@@ -55,11 +48,10 @@ type session struct {
 
 func (l *lane) runSession(ctx context.Context, a *attempt) (err error) {
 	s := &session{lane: l, attempt: a, queue: change.NewQueue(int64(l.config.Memory) / queueShare), ready: make(chan struct{})}
-	defer s.sources.close()
-	defer s.chunks.close()
-	if err := s.openSource(ctx); err != nil {
+	if s.from, err = l.source.open(ctx, s); err != nil {
 		return err
 	}
+	defer func() { s.from.close(err) }()
 	if s.to, err = target.Open(ctx, l.target, target.Application(l.name)); err != nil {
 		return err
 	}
@@ -88,16 +80,14 @@ func (s *session) lead(ctx context.Context) error {
 		return err
 	}
 	defer loader.Close()
-	s.board.connected(s.from, s.to, loader)
+	s.board.connected(s.from.product(), s.to, loader)
 	s.targets = &target.Pool{Server: s.to}
 	defer s.targets.Drain()
 	if err := s.resume(ctx, conn); err != nil {
 		return err
 	}
 	defer s.feed.Close()
-	s.copier = snapshot.NewCopier(s.chunks.server, s.config.Snapshot.Readers, int64(s.config.Snapshot.ChunkSize))
 	s.readers = semaphore.NewWeighted(int64(s.config.Snapshot.Readers))
-	defer s.copier.Close()
 	defer s.saveLocal()
 	s.started = true
 
@@ -105,43 +95,11 @@ func (s *session) lead(ctx context.Context) error {
 	defer s.expose(ctx)()
 	for _, work := range []func(context.Context) error{
 		func(ctx context.Context) error { return s.feed.Run(ctx, s.queue) },
-		s.applier.Run, s.discover, s.schedule, s.obeyPause, s.takeRequests, s.keepLocal, s.watchRetention, s.audit,
+		s.applier.Run, s.discover, s.schedule, s.obeyPause, s.takeRequests, s.keepLocal, s.audit,
 	} {
 		g.Go(func() error { return work(ctx) })
 	}
 	return g.Wait()
-}
-
-// openSource connects, and makes sure that the source can serve the goal.
-func (s *session) openSource(ctx context.Context) (err error) {
-	if s.from, err = source.Open(ctx, s.source); err != nil {
-		return err
-	}
-	if s.sources.server = s.from; s.from.LowerCaseNames == 1 {
-		s.source.Database = strings.ToLower(s.source.Database)
-	}
-	if s.chunks.server = s.from; s.replica != nil {
-		if s.chunks.server, err = source.Open(ctx, *s.replica); err != nil {
-			return fmt.Errorf("snapshot.source: %w", err)
-		}
-		if !s.from.GTID || !s.chunks.server.GTID || s.chunks.server.MariaDB != s.from.MariaDB {
-			return errors.New("snapshot.source must be a replica of the source, and both need GTIDs, which show how far it has come; set gtid_mode = ON")
-		}
-	}
-	return s.sources.with(ctx, func(c *source.Conn) error {
-		if !s.started && (s.source.Database != "" || len(s.config.Databases) == 0) {
-			if err := c.CheckDatabase(ctx, s.source.Database); err != nil {
-				return err
-			}
-		}
-		err := c.CheckBinlog(ctx)
-		if s.logged = err == nil; s.goal == follow || source.Transient(err) || ctx.Err() != nil {
-			return err
-		} else if err != nil {
-			s.log.Info("reading one consistent view, by one connection, since the binlog cannot be followed", "cause", err)
-		}
-		return nil
-	})
 }
 
 func (s *session) standBy() error {
@@ -154,17 +112,13 @@ func (s *session) standBy() error {
 	return nil
 }
 
-// discover brings in the tables that the binlog has never mentioned, once for each process.
+// discover brings in the tables that the log has never mentioned, once for each process.
 func (s *session) discover(ctx context.Context) error {
 	if !s.discovered {
-		databases, err := s.databases(ctx)
-		if err != nil {
+		if err := s.feed.Discover(ctx); err != nil {
 			return err
 		}
-		if err := s.feed.Discover(ctx, databases...); err != nil {
-			return err
-		}
-		err = s.applier.AfterQueued(ctx, func(ctx context.Context, h apply.Hold) error {
+		err := s.applier.AfterQueued(ctx, func(ctx context.Context, h apply.Hold) error {
 			if unused := s.shaper.Unused(); unused != nil {
 				return finalError{errors.Join(unused...)}
 			}
@@ -193,17 +147,12 @@ func (s *session) discover(ctx context.Context) error {
 	return nil
 }
 
-// end returns the end of the source's binlog, which is 0 if there is none.
-func (s *session) end(ctx context.Context) (order change.Order, err error) {
+// end returns the end of the source's log, which is 0 if none is followed.
+func (s *session) end(ctx context.Context) (change.Order, error) {
 	if !s.logged {
 		return 0, nil
 	}
-	err = s.sources.with(ctx, func(c *source.Conn) error {
-		end, err := c.End(ctx)
-		order = end.Order
-		return err
-	})
-	return order, err
+	return s.from.end(ctx)
 }
 
 // every calls work after each period until it fails.

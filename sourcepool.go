@@ -4,25 +4,29 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	"github.com/plumline/plumline/internal/source"
 )
 
+type sourceConn interface {
+	comparable
+	Close()
+	Closed() bool
+}
+
 // A sourcePool lends connections for short questions, and keeps them for a moment.
-type sourcePool struct {
-	server *source.Server
+type sourcePool[C sourceConn] struct {
+	connect func(context.Context) (C, error)
 
 	mu   sync.Mutex
-	idle map[*source.Conn]*time.Timer
+	idle map[C]*time.Timer
 }
 
 // maxIdle stays below any sane wait_timeout, after which the server would have hung up.
 const maxIdle = 5 * time.Second
 
-func (p *sourcePool) with(ctx context.Context, work func(*source.Conn) error) (err error) {
-	c := p.take()
-	if c == nil {
-		if c, err = p.server.Connect(ctx); err != nil {
+func (p *sourcePool[C]) with(ctx context.Context, work func(C) error) (err error) {
+	c, found := p.take()
+	if !found {
+		if c, err = p.connect(ctx); err != nil {
 			return err
 		}
 	}
@@ -33,26 +37,26 @@ func (p *sourcePool) with(ctx context.Context, work func(*source.Conn) error) (e
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.idle == nil {
-		p.idle = map[*source.Conn]*time.Timer{}
+		p.idle = map[C]*time.Timer{}
 	}
 	p.idle[c] = time.AfterFunc(maxIdle, c.Close)
 	return nil
 }
 
-// take returns an idle connection, or nil.
-func (p *sourcePool) take() *source.Conn {
+// take returns an idle connection, if there is one.
+func (p *sourcePool[C]) take() (none C, found bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for c, expiry := range p.idle {
 		if delete(p.idle, c); expiry.Stop() {
-			return c
+			return c, true
 		}
 	}
-	return nil
+	return none, false
 }
 
-func (p *sourcePool) close() {
-	for c := p.take(); c != nil; c = p.take() {
+func (p *sourcePool[C]) close() {
+	for c, found := p.take(); found; c, found = p.take() {
 		c.Close()
 	}
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/plumline/plumline/apply"
 	"github.com/plumline/plumline/internal/config"
-	"github.com/plumline/plumline/internal/source"
 )
 
 // A throttle holds all copies together to the configured rates. A nil limiter is no limit.
@@ -44,11 +43,7 @@ func (s *session) awaitCalm(ctx context.Context, job *apply.Job) error {
 	}
 	defer s.board.waits(job, "")
 	for {
-		var running int64
-		err := s.chunks.with(ctx, func(c *source.Conn) (err error) {
-			running, err = c.ThreadsRunning(ctx)
-			return err
-		})
+		running, err := s.from.busy(ctx)
 		if err != nil || running <= limit {
 			return err
 		}

@@ -122,3 +122,14 @@ func List(dir string) ([]*Record, error) {
 	}
 	return records, errors.Join(errs...)
 }
+
+// Remove deletes the file, if there is one.
+func (s *Store) Remove() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.last = nil
+	if err := os.Remove(s.path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

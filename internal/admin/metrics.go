@@ -23,6 +23,8 @@ var (
 	readLagMetric   = describe("read_lag_seconds", "Part of the lag that arises in reading the binlog.")
 	applyLagMetric  = describe("apply_lag_seconds", "Part of the lag that arises in writing to the target.")
 	retentionMetric = describe("binlog_retention_seconds", "Time until the source may purge the binlog at the checkpoint.", "source")
+	retainedMetric  = describe("wal_retained_bytes", "WAL that a PostgreSQL source keeps for the pipeline's slot.", "source")
+	roomMetric      = describe("wal_room_bytes", "WAL that the source will still keep before it gives the slot up.", "source")
 	batchesMetric   = describe("batches_total", "Batches committed on the target.")
 	errorMetric     = describe("last_error_timestamp_seconds", "Time of the latest error.")
 	tablesMetric    = describe("tables", "Number of tables in each state.", "state")
@@ -30,6 +32,7 @@ var (
 	rowsLeftMetric  = describe("copy_rows_left", "Estimate of the rows that pending and running copies have yet to read.")
 
 	notLiveMetric      = describe("table_not_live", "1 for each table that is not live.", "table", "state")
+	asOfMetric         = describe("table_as_of_timestamp_seconds", "Time from which the rows of a periodic table date.", "table")
 	tableChangesMetric = describe("table_changes_total", "Source row changes applied to a table.", "table")
 	copiesMetric       = describe("table_copies_total", "Finished copies of a table.", "table")
 	rowsCopiedMetric   = describe("table_copied_rows_total", "Rows read by a table's current or last copy.", "table")
@@ -74,6 +77,11 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 		if source.RetentionSeconds != nil {
 			out.gauge(retentionMetric, *source.RetentionSeconds, source.Name)
 		}
+		if slot := source.Slot; slot != nil {
+			if out.gauge(retainedMetric, float64(slot.RetainedBytes), source.Name); slot.RoomBytes != nil {
+				out.gauge(roomMetric, float64(*slot.RoomBytes), source.Name)
+			}
+		}
 	}
 
 	totals := s.Totals()
@@ -105,6 +113,9 @@ func (out sink) table(t *status.Table) {
 	out.counter(alteredMetric, t.Altered, t.Name)
 	if t.State != change.Live {
 		out.gauge(notLiveMetric, 1, t.Name, string(t.State))
+	}
+	if t.State == change.Periodic && t.AsOf != nil {
+		out.gauge(asOfMetric, float64(t.AsOf.Unix()), t.Name)
 	}
 	if !t.VerifiedAt.IsZero() {
 		out.gauge(verifiedMetric, float64(t.VerifiedAt.Unix()), t.Name)

@@ -84,6 +84,12 @@ func (c *Conn) Active(ctx context.Context) (int64, error) {
 	return number(row[0]), nil
 }
 
+// Hosts reports whether a process with the application name is connected to this database.
+func (c *Conn) Hosts(ctx context.Context, pid int64, application string) (bool, error) {
+	rows, err := c.Query(ctx, fmt.Sprintf("SELECT FROM pg_stat_activity WHERE datname = current_database() AND pid = %d AND application_name = %s", pid, Literal(application)))
+	return len(rows) > 0, err
+}
+
 // Quote makes an identifier of a name.
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 

@@ -14,6 +14,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/plumline/plumline/internal/change"
 )
 
 // IsURL reports whether a source's URL is that of a PostgreSQL server.
@@ -80,8 +82,8 @@ func Open(ctx context.Context, a Address, target int) (*Server, error) {
 	}
 	// Some managed services hide the system's identifier.
 	system, err := c.row(ctx, "SELECT system_identifier FROM pg_control_system()")
-	if s.ID = "/" + row[5]; err == nil {
-		s.ID = system[0] + s.ID
+	if s.ID = change.PostgresServer + row[5]; err == nil {
+		s.ID += "@" + system[0]
 	} else if code(err) != codeDenied {
 		return nil, err
 	}

@@ -14,12 +14,8 @@ import (
 	"github.com/plumline/plumline/internal/change"
 )
 
-var (
-	// ErrLost says that the source no longer has the changes that follow a position.
-	ErrLost = errors.New("the source no longer has the changes that the target lacks")
-	// ErrOtherSource says that a position belongs to another database.
-	ErrOtherSource = errors.New("the source is another database than the one that was copied")
-)
+// ErrLost says that the source no longer has the changes that follow a position.
+var ErrLost = errors.New("the source no longer has the changes that the target lacks")
 
 var notInSlotNames = regexp.MustCompile(`[^a-z0-9_]`)
 
@@ -129,12 +125,8 @@ func (s *Server) timeline(ctx context.Context) (uint32, error) {
 // SlotFor returns the name of the slot to follow, given the daemon's own.
 func (p *Publisher) SlotFor(own string) string { return cmp.Or(p.config.Postgres.Slot, own) }
 
-// Continues returns ErrOtherSource or ErrLost unless the slot can go on from a stored position. In a
-// position, File is the slot and FileCreated the timeline.
+// Continues returns ErrLost unless the slot can go on from a position of this server.
 func (p *Publisher) Continues(ctx context.Context, c *Conn, name string, from change.Position) error {
-	if from.Server != c.ID {
-		return ErrOtherSource
-	}
 	publications, err := p.read(ctx, c)
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 func OfCheckpoint(pipeline, source, target string, cp *change.Checkpoint, now time.Time) Status {
 	at := cp.Position
 	s := Status{Pipeline: pipeline, State: Stopped, Target: Target{Name: target}, Tables: []Table{}, Events: []Event{}}
-	s.Position = Position{GTID: at.GTID, File: at.File, Offset: at.Offset}
+	s.Position = PositionOf(at)
 	if !at.Time.IsZero() {
 		s.LagSeconds = max(0, now.Sub(at.Time).Seconds())
 		s.ReadLagSeconds = s.LagSeconds

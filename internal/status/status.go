@@ -59,6 +59,8 @@ type Position struct {
 	GTID   string `json:"gtid"`
 	File   string `json:"file"`
 	Offset uint64 `json:"offset"`
+	// LSN is Offset as PostgreSQL prints it. File is then the slot.
+	LSN string `json:"lsn,omitempty"`
 }
 
 // Source describes one source server.
@@ -71,6 +73,17 @@ type Source struct {
 	Progress
 	// RetentionSeconds is the time until the source may purge the binlog at Position, if it ever does.
 	RetentionSeconds *float64 `json:"retention_seconds,omitempty"`
+	// Slot is set for a PostgreSQL source that is followed.
+	Slot *Slot `json:"slot,omitempty"`
+}
+
+// Slot describes a replication slot.
+type Slot struct {
+	Name string `json:"name"`
+	// RetainedBytes is the WAL that the source keeps for the slot. RoomBytes is how much more it will
+	// keep before it gives the slot up, if anything limits that.
+	RetainedBytes int64  `json:"retained_bytes"`
+	RoomBytes     *int64 `json:"room_bytes,omitempty"`
 }
 
 // Target describes the target server.

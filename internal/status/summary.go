@@ -65,8 +65,19 @@ func (t *Table) RowsLeft() int64 {
 // Lag returns LagSeconds as a duration.
 func (p Progress) Lag() time.Duration { return time.Duration(p.LagSeconds * float64(time.Second)) }
 
+// PositionOf returns what people are shown of a position.
+func PositionOf(p change.Position) Position {
+	shown := Position{GTID: p.GTID, File: p.File, Offset: p.Offset}
+	if p.File != "" && strings.HasPrefix(p.Server, change.PostgresServer) {
+		shown.LSN = fmt.Sprintf("%X/%X", p.Offset>>32, uint32(p.Offset))
+	}
+	return shown
+}
+
 func (p Position) String() string {
 	switch {
+	case p.LSN != "":
+		return p.LSN + " (slot " + p.File + ")"
 	case p.File == "":
 		return p.GTID
 	case p.GTID == "":

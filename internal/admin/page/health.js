@@ -24,9 +24,11 @@ function verdict(s, ready, now, copyRate) {
     return ["busy", `Copying ${plural(loading.length, "table")}`, left ? `About ${count(left)} rows to go${time}.` : ""];
   }
   if (!ready) {
-    const cause = s.apply_lag_seconds > s.read_lag_seconds ? "writing to the target" : "reading the binlog";
+    const cause = s.apply_lag_seconds > s.read_lag_seconds ? "writing to the target" : s.position.lsn ? "reading the WAL" : "reading the binlog";
     return ["warning", `${span(s.lag_seconds)} behind`, `Most of the lag arises in ${cause}.`];
   }
+  const periodic = inPhase(s.tables, "periodic").length;
+  if (periodic) return ["good", "Healthy", `Every table follows the source, ${count(periodic)} of them by periodic copies.`];
   return ["good", "Healthy", "Every table is live and follows the source."];
 }
 
@@ -39,11 +41,12 @@ export function drawVerdict(tone, headline, detail) {
 
 export function drawHealth(s, ready, now, copyRate) {
   drawVerdict(...verdict(s, ready, now, copyRate));
-  const { file, offset, gtid } = s.position;
+  const { file, offset, gtid, lsn } = s.position;
   const facts = [
     ...s.sources.map((source) => ["Source", source.name, source.version]),
     ["Target", s.target.name, [s.target.product, s.target.loader === "gpfdist" && "gpfdist"].filter(Boolean).join(" · ")],
-    ["Position", file ? `${file}:${offset}` : gtid, file && gtid],
+    ["Position", lsn ?? (file ? `${file}:${offset}` : gtid), file && gtid],
+    ...s.sources.filter((source) => source.slot).map(({ slot }) => ["WAL retained", `${count(slot.retained_bytes / 2 ** 20)} MiB`, slot.name]),
     ...s.sources.filter((source) => "retention_seconds" in source).map((source) => ["Binlog kept for", span(source.retention_seconds)]),
     ["Running for", span(Math.max(1, Math.round((now - Date.parse(s.started_at)) / 1000)))],
   ];

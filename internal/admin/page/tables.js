@@ -1,6 +1,6 @@
 import { count, element, fill, plural, span } from "./format.js";
 
-const phases = ["failed", "stale", "copying", "pending", "live", "dropped"];
+const phases = ["failed", "stale", "copying", "pending", "periodic", "live", "dropped"];
 // Drawing no more than this keeps the page quick with thousands of tables.
 const mostRows = 200;
 
