@@ -139,12 +139,13 @@ const (
 
 // The states of a table.
 const (
-	TablePending = change.Pending
-	TableCopying = change.Copying
-	TableLive    = change.Live
-	TableStale   = change.Stale
-	TableFailed  = change.Failed
-	TableDropped = change.Dropped
+	TablePending  = change.Pending
+	TableCopying  = change.Copying
+	TableLive     = change.Live
+	TablePeriodic = change.Periodic
+	TableStale    = change.Stale
+	TableFailed   = change.Failed
+	TableDropped  = change.Dropped
 )
 
 // The states of a load.
