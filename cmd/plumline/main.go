@@ -55,11 +55,11 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	}
 	if !understood {
 		fmt.Fprintf(root.ErrOrStderr(), "plumline: %s\nRun `%s --help` for usage.\n", withoutSecrets(err.Error()), cmd.CommandPath())
-		return 2
+		return exitStatus(ctx, cmd, 2)
 	}
 	reportFailure(root.ErrOrStderr(), err)
 	if _, ok := errors.AsType[usageError](err); ok {
-		return 2
+		return exitStatus(ctx, cmd, 2)
 	}
-	return 1
+	return exitStatus(ctx, cmd, 1)
 }

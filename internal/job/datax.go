@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tailscale/hujson"
+
 	"github.com/plumline/plumline/internal/config"
 )
 
@@ -15,10 +17,10 @@ func readDataX(file *object, options Options) Job {
 	for _, handler := range []string{"preHandler", "postHandler"} {
 		job.unsupported(handler, "the writer's preSql and postSql run before and after the load")
 	}
-	// These set up the JVM, and the forms in which DataX passes times as text.
-	file.accept("entry", "common")
+	// These set up the JVM, its plugins, and the forms in which DataX passes times as text.
+	file.accept("entry", "plugin", "common")
 	setting.accept("jvmOption")
-	pace := readSpeed(setting.get("speed").object(), file.get("core").object(), options.IgnoreSpeed)
+	pace := readSpeed(setting.get("speed"), file.get("core").object(), options.IgnoreSpeed)
 	limit := readErrorLimit(setting.get("errorLimit"))
 
 	contents := job.get("content").required().list()
@@ -83,7 +85,15 @@ func pair(r *reader, w *writer) []*branch {
 }
 
 // readSpeed takes the job's limits, or else those of a channel times the channels.
-func readSpeed(speed, core *object, ignore bool) config.Snapshot {
+func readSpeed(n node, core *object, ignore bool) config.Snapshot {
+	// DataX's manual also writes the bytes alone, as "speed": 1048576.
+	if _, alone := n.value.(hujson.Literal); alone {
+		n.value = &hujson.Object{Members: []hujson.ObjectMember{{Name: hujson.Value{Value: hujson.String("byte")}, Value: hujson.Value{Value: n.value}}}}
+	}
+	speed := n.object()
+	if slip := speed.get("bytes"); slip.number() > 0 {
+		n.doc.note("%s has no effect, as in DataX; the limit is called byte", slip.path)
+	}
 	core.names() // all the rest sizes DataX's own queues and reports
 	perChannel := core
 	for _, name := range []string{"transport", "channel", "speed"} {
@@ -138,7 +148,7 @@ func plugin(n node, known map[string]dialect, instead string) (name string, para
 		return "", nil
 	}
 	parameter = o.get("parameter").object()
-	parameter.accept("encoding", "driver", "driverName", "jdbcDriver")
+	parameter.accept("encoding", "print", "driver", "driverName", "jdbcDriver")
 	return name, parameter
 }
 

@@ -113,6 +113,8 @@ func (u *unit) server() (e endpoint, schema string) {
 type read struct {
 	input
 	where, incremental string
+	// watermark stands in for a where that changes with the clock, which would make each run a first one.
+	watermark string
 	// name is what the rows are called on their way, and empty for all tables.
 	name string
 }
@@ -163,16 +165,23 @@ func (u *unit) tableReads(e endpoint, schema string, now time.Time) []read {
 		u.accept("fetchSize", "batchSize")
 		where, incremental = u.get("where").timed(now), u.get("incrColumn").perTable()
 	}
+	of := func(table, name string) read {
+		r := read{input: tableOf(e, table), where: where, incremental: incremental(name), name: name}
+		if r.incremental != "" && where != u.get("where").sql() {
+			r.watermark = u.get("where").sql()
+		}
+		return r
+	}
 	var reads []read
 	for _, table := range u.get("table").names() {
 		name := lastName(table)
 		if table == name || oneName.MatchString(table) {
 			table = prefix + e.dialect.quoted(table)
 		}
-		reads = append(reads, read{tableOf(e, table), where, incremental(name), name})
+		reads = append(reads, of(table, name))
 	}
 	if len(reads) == 0 {
-		return []read{{tableOf(e, prefix+"*"), where, incremental(""), ""}}
+		return []read{of(prefix+"*", "")}
 	}
 	return reads
 }

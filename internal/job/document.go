@@ -43,7 +43,7 @@ func (d *document) parse(text []byte) (node, error) {
 	tree, err := hujson.Parse(append(text, '\n'))
 	if err != nil {
 		// The rest of the parser's message quotes the file, perhaps a password.
-		return node{}, fmt.Errorf("is not valid JSON at %s; look there for a missing comma, bracket or double quote",
+		return node{}, fmt.Errorf("is not valid JSON at %s; look there for a missing or full-width comma, bracket or quote",
 			strings.TrimSuffix(syntaxError.FindString(err.Error()), ": "))
 	}
 	return node{doc: d, value: tree.Value}, nil

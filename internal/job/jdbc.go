@@ -181,7 +181,17 @@ func (e *endpoint) secureMySQL(flags map[string]bool) {
 
 // alternatives reads a list of URLs of which the first that answers is used.
 func (n node) alternatives(user, password string) (first endpoint, ok bool) {
-	for _, item := range n.required().list() {
+	items := n.required().list()
+	wellFormed := slices.DeleteFunc(slices.Clone(items), func(item node) bool {
+		item.doc = &document{}
+		_, valid := item.endpoint(user, password)
+		return !valid
+	})
+	if len(wellFormed) > 0 && len(wellFormed) < len(items) {
+		n.doc.note("%s has a malformed URL, which is passed over as in DataX", n.path)
+		items = wellFormed
+	}
+	for _, item := range items {
 		e, valid := item.endpoint(user, password)
 		switch hosts := e.hosts; {
 		case !valid:

@@ -3,6 +3,7 @@
 package job
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -63,6 +64,9 @@ func Load(name string, options Options) (*Job, error) {
 func Parse(text []byte, options Options) (*Job, error) {
 	if !utf8.Valid(text) {
 		return nil, errors.New("is not in UTF-8; convert it, as with `iconv -f GBK -t UTF-8`")
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, errors.New("is empty")
 	}
 	var d document
 	root, err := d.parse([]byte(d.substitute(string(text), options.Variables)))

@@ -85,14 +85,14 @@ var accepted = map[string][]string{
 	datax{setting: `"speed": {"channel": 200, "byte": -1, "record": -1}`}.String():                                            {"readers: 16", "!per_second"},
 	datax{setting: `"speed": {"channel": 2}`, top: `"core": {"transport": {"channel": {"speed": {"byte": 1024}}}},`}.String(): {"bytes_per_second: 2KiB"},
 
+	datax{setting: `"speed": 1048576`}.String(): {"bytes_per_second: 1MiB"},
+
 	datax{setting: `"errorLimit": {"record": 0, "percentage": 0.02}`}.String():                                 {"error_limit: rows: 0", "!share"},
 	datax{setting: `"errorLimit": {"percentage": "0.02"}`}.String():                                            {"error_limit: share: 0.02"},
 	datax{writer: "postgresqlwriter"}.String():                                                                 {"error_limit: share: 1"},
 	datax{setting: `"errorLimit": {"record": 0}`, write: `"column": "*", "segment_reject_limit": 10`}.String(): {"error_limit: per_segment: 9", "!rows:"},
 
 	datax{writer: "mysqlwriter", to: toMySQL, write: `"column": ["*"], "writeMode": "update", "session": ["set a = 1, b = 2"]`}.String(): {"mode: upsert", "target_session: - set a = 1, b = 2"},
-	datax{writer: "mysqlwriter", to: toMySQL, write: `"column": ["*"], "preSql": ["TRUNCATE TABLE copy.` + "`orders`" + `;"]`}.String():  {"mode: overwrite", "!before"},
-	datax{writer: "mysqlwriter", to: toMySQL, write: `"column": ["*"], "preSql": ["truncate other.orders"]`}.String():                    {"mode: append", "before"},
 	datax{writer: "postgresqlwriter", write: `"column": ["*"], "writeMode": "update (a, b)"`}.String():                                   {"mode: upsert key: - a - b"},
 
 	datax{setting: `"speed": {"channel": ${days}, /* ${none} */}, // $gone` + "\r\n",
@@ -108,6 +108,8 @@ var accepted = map[string][]string{
 		"- from: - table: a - table: '`my-b`' where: t >= '2024-02-29' and u < '2024-03-31 06:05:06' and v = 20240330 and d = '2024-03-01' mode: append", "!if_exists"},
 	chain(`"table": "a,b", "incrColumn": "{\"A\": \"id\"}"`, `"model": "update", "tableMapping": {"b": "c"}, "header_map": [{"source": "x", "target": "z"}]`): {
 		"- table: a incremental: id rename: - column: x to: z mode: upsert - table: b into: c"},
+	chain(`"table": "a", "incrColumn": "id", "where": "t < '#{NOW - 1H}'"`, `"model": "append"`): {
+		"- name: t < '#{NOW - 1H}' table: a where: t < '2024-03-31 03:05:06' incremental: id"},
 	graph("a>w b>w", "a StreamJdbcInput "+shop+`, "table": "a", "where": "x"`, "b SqlInput "+shop+`, "sql": "select 1"`, "w StreamJdbcOutput "+dw+`, "table": "t", "model": "overwrite"`): {
 		"loads: - from: - query: SELECT * FROM a WHERE x - query: select 1 into: t mode: overwrite"},
 	graph("a>v a>w", "a StreamJdbcInput "+strings.Replace(dw, "datasource", "sourceId", 1)+`, "schema": "s", "table": "a"`,
@@ -179,7 +181,7 @@ func TestPrintedConfigsLoadBack(t *testing.T) {
 
 func TestWhatCannotRunIsRefusedByName(t *testing.T) {
 	for file, want := range map[string]string{
-		``:                          "not valid JSON at line 2",
+		``:                          "is empty",
 		"{\n\"password\": hunter2}": "not valid JSON at line 2, column 13",
 		`{"source": "x"}`:           "is not a job file",
 		"{\"job\": \"\xb6\xa9\"}":   "not in UTF-8",
@@ -232,9 +234,11 @@ func TestAMissingVariableIsTheOnlyComplaintAboutItsValue(t *testing.T) {
 
 func TestWhatMayMisleadIsNoted(t *testing.T) {
 	for file, want := range map[string]string{
-		strings.Replace(datax{}.String(), "}]}}", `}, {"reader": 1}]}}`, 1): "only the first runs",
-		datax{read: `"column": ["*"], "where": "d = '$since'"`}.String():    "holds $since",
-		datax{read: `"column": ["*"], "where": "a", "where": "b"`}.String(): "where is given twice",
+		strings.Replace(datax{}.String(), "}]}}", `}, {"reader": 1}]}}`, 1):               "only the first runs",
+		datax{read: `"column": ["*"], "where": "d = '$since'"`}.String():                  "holds $since",
+		datax{setting: `"speed": {"bytes": 5}`}.String():                                  "the limit is called byte",
+		datax{from: from(`jdbc:mysql://db0:port/shop", "jdbc:mysql://db1/shop`)}.String(): "passed over",
+		datax{read: `"column": ["*"], "where": "a", "where": "b"`}.String():               "where is given twice",
 	} {
 		if j, err := Parse([]byte(file), options); err != nil || len(j.Notes) != 1 || !strings.Contains(j.Notes[0], want) {
 			t.Errorf("%s\nwant %q, got %+v, %v", file, want, j, err)

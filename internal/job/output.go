@@ -92,7 +92,7 @@ func (b *branch) add(r read, load config.Transfer, all []read, target dialect) {
 			load.Into = target.quoted(load.Into)
 		}
 	}
-	load.Where, load.Incremental, r.Source = r.where, r.incremental, b.source(r.endpoint)
+	load.Name, load.Where, load.Incremental, r.Source = r.watermark, r.where, r.incremental, b.source(r.endpoint)
 	i := slices.IndexFunc(b.Loads, func(o config.Transfer) bool {
 		return o.Into == load.Into && o.Where == load.Where && o.Incremental == load.Incremental
 	})

@@ -57,7 +57,7 @@ func (s Summary) Write(w io.Writer) {
 func Pace(limits config.Snapshot, planned []status.Load) string {
 	var rows, bytes int64
 	for _, l := range planned {
-		rows += l.RowsEstimated
+		rows, bytes = rows+l.RowsEstimated, bytes+l.BytesEstimated
 	}
 	var rates []string
 	var least float64

@@ -75,8 +75,6 @@ func (w *writer) readMode(n node) {
 	}
 }
 
-var emptying = regexp.MustCompile(`(?i)^(?:truncate(?:\s+table)?|delete\s+from)\s+(\S+)$`)
-
 func (w *writer) loadInto(table targetTable) config.Transfer {
 	load := w.load
 	load.Into = table.name
@@ -89,26 +87,5 @@ func (w *writer) loadInto(table targetTable) config.Transfer {
 		return statements
 	}
 	load.Before, load.After = fill(load.Before), fill(load.After)
-	// MySQL cannot take back a TRUNCATE, whereas an overwrite that fails leaves the old rows.
-	if last := len(load.Before) - 1; table.dialect == mysql && load.Mode == config.Append && last >= 0 {
-		if m := emptying.FindStringSubmatch(load.Before[last]); m != nil && table.is(m[1]) {
-			load.Mode, load.Before = config.Overwrite, append([]string(nil), load.Before[:last]...)
-		}
-	}
 	return load
-}
-
-// is reports whether a name in a statement for MySQL is that of the table.
-func (t targetTable) is(name string) bool {
-	full := func(name string) [2]string {
-		m := qualifiedName.FindStringSubmatch(name)
-		if m == nil {
-			return [2]string{"", name}
-		}
-		if m[1] == "" {
-			return [2]string{t.database, bare(m[2])}
-		}
-		return [2]string{bare(m[1]), bare(m[2])}
-	}
-	return full(name) == full(t.name)
 }
