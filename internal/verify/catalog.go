@@ -37,6 +37,9 @@ func replicated(s *change.TableState) bool {
 	return s.Phase != change.Tracked && s.Phase != change.Dropped
 }
 
+// complete reports whether the target has all of the table, as of some moment.
+func complete(s *change.TableState) bool { return s.Phase == change.Live || s.Phase == change.Periodic }
+
 // expected reports whether the table belongs on the target, or is there.
 func (t *table) expected() bool {
 	if d := t.state.Definition; t.unwanted || d != nil && d.Migration != nil && t.state.Phase == change.Tracked {
@@ -48,7 +51,7 @@ func (t *table) expected() bool {
 // sameAs reports whether a comparison that began with t still holds now that the table is as u.
 func (t *table) sameAs(u *table) bool {
 	a, b := &t.state, &u.state
-	return a.ID == b.ID && a.Phase == b.Phase && a.Copies == b.Copies && reflect.DeepEqual(a.Destination, b.Destination) &&
+	return a.ID == b.ID && a.Phase == b.Phase && (a.Copies == b.Copies || a.Phase == change.Periodic) && reflect.DeepEqual(a.Destination, b.Destination) &&
 		reflect.DeepEqual(a.Definition, b.Definition) && reflect.DeepEqual(t.actual, u.actual)
 }
 
@@ -154,7 +157,7 @@ func (t *table) obstacle() string {
 	switch s := &t.state; {
 	case s.Phase == change.Tracked:
 		return "it is missing on the target: the pipeline does not replicate it"
-	case s.Phase != change.Live || s.Definition == nil || s.Destination == nil:
+	case !complete(s) || s.Definition == nil || s.Destination == nil:
 		return strings.TrimSuffix(fmt.Sprintf("it is %s, not live: %s", s.Phase, s.Reason), ": ")
 	case t.otherRules != "":
 		return "it was copied under other rules than those in these settings (" + t.otherRules + "); give verify the daemon's settings, or restart the daemon with these"
@@ -202,8 +205,8 @@ func sourceMismatches(t *table) (problems []string) {
 	for _, c := range t.actual.Columns {
 		if at := known.Column(c.Name); at < 0 {
 			problems = append(problems, fmt.Sprintf("source column %s is missing on the target", c.Name))
-		} else if k := known.Columns[at]; k.Kind != c.Kind {
-			problems = append(problems, fmt.Sprintf("column %s is %s on the source, and is replicated as %s", c.Name, c.Kind, k.Kind))
+		} else if k := known.Columns[at]; k.Kind != c.Kind || target.Unbounded(k.Type) != target.Unbounded(c.Type) {
+			problems = append(problems, fmt.Sprintf("column %s is %s on the source, and is replicated as %s", c.Name, cmp.Or(c.Type, string(c.Kind)), cmp.Or(k.Type, string(k.Kind))))
 		}
 	}
 	for _, c := range known.Columns {

@@ -66,6 +66,9 @@ func (s *splitter) choose(descending []string) {
 }
 
 func (c *column) sortsAlike() bool {
+	if c.Kind == schema.Native && (c.Type == "uuid" || c.Type == "bytea" || c.notation == asBinary && (c.Type == "date" || strings.HasPrefix(c.Type, "timestamp"))) {
+		return c.native() && !c.Masked()
+	}
 	return c.native() && !c.Masked() && (c.integer() || c.Kind == schema.Binary || c.Kind == schema.VarBinary)
 }
 
@@ -75,7 +78,7 @@ func (c *column) splits() bool {
 	case schema.Enum, schema.Set, schema.Bit, schema.UUID, schema.Inet4, schema.Inet6, schema.Geometry:
 		return false
 	}
-	return true
+	return !c.cast
 }
 
 // measure spares a dense integer key the walks that find bounds.
@@ -140,8 +143,12 @@ func (s *splitter) condition(on side, c chunk) string {
 // for only one spelling of that.
 func (s *splitter) compare(on side, b bound, operator, last string) string {
 	names := s.names(on)
-	if on == onTarget {
-		return "(" + strings.Join(names, ", ") + ") " + last + " (" + strings.ReplaceAll(strings.Join(b, ", "), "X'", `'\x`) + ")"
+	if native := s.by[0].Kind == schema.Native; native || on == onTarget {
+		literals := strings.Join(b, ", ")
+		if !native {
+			literals = strings.ReplaceAll(literals, "X'", `'\x`)
+		}
+		return "(" + strings.Join(names, ", ") + ") " + last + " (" + literals + ")"
 	}
 	var terms []string
 	var equal string

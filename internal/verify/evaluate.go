@@ -122,7 +122,7 @@ func (b *batch) evaluate() error {
 		c.TrimStages()
 		return c.Commit(b.ctx)
 	})
-	if err != nil || b.to.only == nil && b.to.mirror.Shaping.OnDelete != schema.Ignore {
+	if err != nil || b.to.only == nil && !b.to.ignoresDeletes() {
 		return err
 	}
 	for number, passed := range b.passed {

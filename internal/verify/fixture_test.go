@@ -36,6 +36,7 @@ type fixture struct {
 	limits
 
 	from   *source.Conn
+	end    func(context.Context) (change.Position, error)
 	to     *target.Conn
 	ledger *target.Ledger
 	states map[string]change.TableState
@@ -43,30 +44,37 @@ type fixture struct {
 	garble func(rows []byte) []byte
 }
 
+// newFixture has no source yet. The tables go into the named schema.
+func newFixture(t *testing.T, dst *dbtest.Target, in string) *fixture {
+	f := &fixture{T: t, dst: dst, states: map[string]change.TableState{}}
+	f.Pipeline, f.limits = "test", limits{chunkRows: 200, blockBytes: 32, suspects: 1000, patience: 20 * time.Second}
+	to, err := target.ParseURL(dst.URL, "")
+	check(t, err)
+	f.Target, err = target.Open(t.Context(), to, "plumline verify")
+	check(t, err)
+	f.to, err = f.Target.Connect(t.Context())
+	check(t, err)
+	t.Cleanup(f.to.Close)
+	f.ledger, _, err = target.OpenLedger(t.Context(), f.to, f.Pipeline)
+	check(t, err)
+	check(t, f.to.Exec(t.Context(), "CREATE SCHEMA "+in))
+	dst.Exec(t, "SET search_path = "+in)
+	return f
+}
+
 func eachPair(t *testing.T, test func(f *fixture)) {
 	dbtest.EachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
-		f := &fixture{T: t, src: src, dst: dst, states: map[string]change.TableState{}}
-		f.limits = limits{chunkRows: 200, blockBytes: 32, suspects: 1000, patience: 20 * time.Second}
+		f := newFixture(t, dst, src.Name)
 		from, err := source.ParseURL(src.URL)
 		check(t, err)
-		to, err := target.ParseURL(dst.URL, "")
-		check(t, err)
-		f.Pipeline, f.Database = "test", src.Name
+		f.src, f.Database = src, src.Name
 		f.Source, err = source.Open(t.Context(), from)
-		check(t, err)
-		f.Target, err = target.Open(t.Context(), to, "plumline verify")
 		check(t, err)
 		f.from, err = f.Source.Connect(t.Context())
 		check(t, err)
 		defer f.from.Close()
-		f.to, err = f.Target.Connect(t.Context())
-		check(t, err)
-		defer f.to.Close()
-		f.ledger, _, err = target.OpenLedger(t.Context(), f.to, f.Pipeline)
-		check(t, err)
-		check(t, f.to.Exec(t.Context(), "CREATE SCHEMA "+src.Name))
+		f.end = f.from.End
 		src.Exec(t, "SET sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+00:00'")
-		dst.Exec(t, "SET search_path = "+src.Name)
 		test(f)
 	})
 }
@@ -86,15 +94,18 @@ func (f *fixture) define(ctx context.Context, name string, edit func(*schema.Tab
 	if err != nil {
 		return err
 	}
-	t := tables[0]
 	if edit != nil {
-		edit(t)
+		edit(tables[0])
 	}
-	cfg := cmp.Or(f.Config, &config.Config{})
+	return f.create(ctx, tables[0])
+}
+
+func (f *fixture) create(ctx context.Context, t *schema.Table) error {
+	cfg, name := cmp.Or(f.Config, &config.Config{}), t.Name.Table
 	if f.Config != nil {
 		t = shape.New(cfg, nil).Table(t)
 	}
-	d, err := target.Design(cfg, t, &schema.Destination{Schema: f.src.Name, Table: name}, nil)
+	d, err := target.Design(cfg, t, &schema.Destination{Schema: t.Name.Database, Table: name}, nil)
 	if err != nil {
 		return err
 	}
@@ -136,7 +147,7 @@ func (f *fixture) refill(ctx context.Context, name string) error {
 }
 
 func (f *fixture) commit(ctx context.Context, states ...change.TableState) error {
-	end, err := f.from.End(ctx)
+	end, err := f.end(ctx)
 	if err != nil {
 		return err
 	}

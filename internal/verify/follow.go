@@ -50,13 +50,6 @@ func (r *run) sourceEnd(ctx context.Context) (change.Order, error) {
 	return r.from.end(ctx)
 }
 
-func (r *run) awaitVisible(ctx context.Context) error {
-	if !r.from.logs() {
-		return nil
-	}
-	return r.from.awaitVisible(ctx)
-}
-
 func (r *run) daemonRuns(ctx context.Context) (running bool, err error) {
 	err = r.targets.with(ctx, func(c *target.Conn) error {
 		rows, err := c.Query(ctx, `SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/plumline/plumline/internal/pgsource"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
@@ -45,6 +46,8 @@ const (
 	asBytes
 	asFloat
 	asOther
+	asBinary  // the binary form of a PostgreSQL source
+	asPrinted // the text of that form
 )
 
 // A column is a source column, its counterpart, and the rule that compares them.
@@ -54,21 +57,29 @@ type column struct {
 	names      [2]string // quoted
 	renderings [2]rendering
 	notation   notation
+	// cast says that a PostgreSQL source turns the values into another type, such as an enum into text.
+	cast bool
 }
 
 func newColumn(t target.Table, place int) column {
 	c, mirror := &t.Source.Columns[place], t.Columns[place]
 	col := column{Column: c, mirror: mirror, names: [2]string{source.QuoteName(c.Name), target.Quote(mirror.Name)}}
-	from, to, notation := col.rule(slices.Contains(t.Key, place))
-	if c.Masked() {
-		from, to, notation = col.maskRule(), rendering{sql: "$::text"}, asOther
+	var from, to rendering
+	switch {
+	case c.Kind == schema.Native:
+		col.names[onSource], col.cast = pgsource.Quote(c.Name), isCast(t.Source, place)
+		from, to, col.notation = col.nativeRule(t.Shared() || mirror.Stored != "")
+	case c.Masked():
+		from, to, col.notation = col.maskRule(), rendering{sql: "$::text"}, asOther
+	default:
+		from, to, col.notation = col.rule(slices.Contains(t.Key, place))
 	}
 	stored := col.unadopted()
 	if t.Shared() && mirror.Stored == "" { // another source table may widen the column at any time
 		stored += "::" + target.Unbounded(mirror.Type)
 	}
 	from.sql, to.sql = strings.ReplaceAll(from.sql, "$", col.names[onSource]), strings.ReplaceAll(to.sql, "$", stored)
-	col.renderings, col.notation = [2]rendering{from, to}, notation
+	col.renderings = [2]rendering{from, to}
 	return col
 }
 
@@ -166,6 +177,9 @@ func (c *column) rule(inKey bool) (from, to rendering, _ notation) {
 func (c *column) utf8() bool { return strings.HasPrefix(c.Charset, "utf8") || c.Charset == "binary" }
 
 func (c *column) integer() bool {
+	if c.Kind == schema.Native {
+		return c.As != "text" && (c.Type == "smallint" || c.Type == "integer" || c.Type == "bigint")
+	}
 	return c.Kind == schema.TinyInt || c.Kind == schema.SmallInt || c.Kind == schema.MediumInt || c.Kind == schema.Int || c.Kind == schema.BigInt
 }
 
@@ -204,6 +218,8 @@ func (c *column) literal(on side, v []byte) string {
 	switch {
 	case v == nil || c.Masked() && on == onSource:
 		return ""
+	case c.Kind == schema.Native:
+		return c.nativeLiteral(on, v)
 	case c.Masked() && c.mirror.Stored == "":
 		return target.Literal(text)
 	case !c.native() && (on == onTarget || c.As != ""):
@@ -245,6 +261,9 @@ func (c *column) show(v []byte, from int) string {
 	switch {
 	case v == nil:
 		return "NULL"
+	case c.notation == asBinary:
+		v = c.nativeText(nil, v)
+		from = min(from, len(v))
 	case c.notation == asFloat && len(v) == 8:
 		return strconv.FormatFloat(math.Float64frombits(binary.BigEndian.Uint64(v)), 'g', -1, 64)
 	case c.notation == asNumber || c.notation == asMoment:

@@ -98,8 +98,11 @@ func (m *mysqlReader) order(at change.Position) change.Order {
 	return source.OrderOf(at.File, at.Offset)
 }
 
-func (m *mysqlReader) awaitVisible(ctx context.Context) error {
-	return m.with(ctx, func(c *source.Conn) error {
+func (m *mysqlReader) awaitVisible(ctx context.Context, _ *schema.Table) (bool, error) {
+	if !m.logs() {
+		return true, nil
+	}
+	return true, m.with(ctx, func(c *source.Conn) error {
 		_, err := binlog.WaitVisible(ctx, c)
 		return err
 	})

@@ -36,6 +36,7 @@ func newComparison(r *run, t *table, mirror *schema.Destination, report *TableRe
 	for i := range mirror.Columns {
 		c.columns = append(c.columns, newColumn(c.mirror, i))
 	}
+	report.Notes = c.caveats()
 	c.planEvaluation()
 	return c
 }

@@ -60,7 +60,7 @@ func (c *comparison) recheck(ctx context.Context, keys []string) error {
 	var found []*suspect
 	for now, sinceMark := (moment{}), 0; len(suspects) > 0; now.sample++ {
 		now.time = time.Now()
-		at, end, err := c.sample(ctx, suspects)
+		at, end, settled, err := c.sample(ctx, suspects)
 		if err != nil {
 			return err
 		}
@@ -76,8 +76,8 @@ func (c *comparison) recheck(ctx context.Context, keys []string) error {
 				if s.changing {
 					c.report.Changing++
 				}
-			case at >= end, s.steady(now), now.pass >= lastPass: // at the source's end, nothing is in flight
-				c.report.Differences++
+			case settled, s.steady(now), now.pass >= lastPass, c.state.Phase == change.Periodic:
+				c.count(s)
 				found = append(found, s)
 			default:
 				return false
@@ -122,20 +122,22 @@ func (c *comparison) newSuspects(keys []string) []*suspect {
 	return suspects
 }
 
-// sample returns the target's position before the reads and the source's end after them.
-func (c *comparison) sample(ctx context.Context, suspects []*suspect) (at, end change.Order, err error) {
+// sample returns the target's position before the reads and the source's end after them. settled says
+// that nothing was in flight.
+func (c *comparison) sample(ctx context.Context, suspects []*suspect) (at, end change.Order, settled bool, err error) {
 	if at, err = c.targetPosition(ctx); err != nil {
-		return 0, 0, err
+		return 0, 0, false, err
 	}
 	// The target can show a transaction before the source does.
-	if err := c.awaitVisible(ctx); err != nil {
-		return 0, 0, err
+	visible, err := c.from.awaitVisible(ctx, c.actual)
+	if err != nil {
+		return 0, 0, false, err
 	}
 	if err := onBothSides(ctx, func(ctx context.Context, on side) error { return c.observe(ctx, on, suspects) }); err != nil {
-		return 0, 0, err
+		return 0, 0, false, err
 	}
 	end, err = c.sourceEnd(ctx)
-	return at, end, err
+	return at, end, visible && at >= end, err
 }
 
 // learn takes in the latest sample.

@@ -2,10 +2,12 @@ package verify
 
 import (
 	"slices"
+	"time"
 
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/config"
 	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/status"
 	"github.com/plumline/plumline/internal/target"
 )
 
@@ -27,7 +29,7 @@ func ruleChange(cfg *config.Config, state *change.TableState, definition *schema
 			return "the type or name of column " + c.Name
 		}
 	}
-	if state.Phase != change.Live {
+	if !complete(state) {
 		return "" // its destination may be yet to follow
 	}
 	want, err := target.Design(cfg, definition, have, nil)
@@ -61,9 +63,44 @@ func (c *comparison) agree(a account) bool {
 	switch {
 	case a.sums[onSource] == a.sums[onTarget]:
 		return true
-	case c.mirror.Shaping.OnDelete != schema.Ignore:
+	case !c.ignoresDeletes():
 		return false
 	}
 	// The target keeps what the source has deleted: any row, or in a keyless table further equal ones.
 	return from == 0 || len(c.key) == 0 && to > from && a.sums[onSource]*to == a.sums[onTarget]*from
+}
+
+func (c *comparison) insertOnly() bool {
+	return c.definition.Postgres != nil && c.definition.Postgres.InsertOnly && c.state.Phase != change.Periodic
+}
+
+func (c *comparison) ignoresDeletes() bool {
+	return c.mirror.Shaping.OnDelete == schema.Ignore || c.insertOnly()
+}
+
+// count adds a suspect that stays wrong to the differences, unless the way in which its table is
+// replicated may explain it.
+func (c *comparison) count(s *suspect) {
+	lost := len(c.key) > 0 && s.seen[onTarget].rows == 0 && c.mirror.Shaping.Filter == ""
+	switch {
+	case c.state.Phase == change.Periodic:
+		c.report.Unconfirmed++
+		c.report.Unverified = "rows differ, perhaps by changes since its last copy"
+	case c.insertOnly() && !lost:
+		c.report.Unconfirmed++
+		c.report.Unverified = "rows differ, perhaps by updates, which insert_only leaves out"
+	default:
+		c.report.Differences++
+	}
+}
+
+// caveats say what the table's kind of replication leaves open.
+func (c *comparison) caveats() []string {
+	switch {
+	case c.state.Phase == change.Periodic:
+		return []string{"it is refreshed by copy, last " + status.Span(time.Since(c.state.AsOf)) + " ago"}
+	case c.insertOnly():
+		return []string{"it is insert_only, so rows that only the target has were accepted"}
+	}
+	return nil
 }

@@ -24,13 +24,13 @@ type catalog interface {
 }
 
 type changeLog interface {
-	// logs reports whether the source keeps a log of its changes. The other methods need one.
+	// logs reports whether the source keeps a log of its changes, which end needs.
 	logs() bool
 	end(ctx context.Context) (change.Order, error)
 	// order returns 0 for a position of another server.
 	order(at change.Position) change.Order
-	// awaitVisible returns once a SELECT sees all that the log holds now.
-	awaitVisible(ctx context.Context) error
+	// awaitVisible returns true once a SELECT of the table sees all that the log holds now, or false if it cannot tell.
+	awaitVisible(ctx context.Context, t *schema.Table) (bool, error)
 }
 
 type rowReader interface {

@@ -9,6 +9,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/pgsource"
 	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
 )
@@ -68,11 +69,13 @@ func passing(err error) bool {
 		return false
 	}
 	class := target.Classify(err)
-	return source.Transient(err) || source.DefinitionChanged(err) || class == target.Transient || class == target.Missing
+	return source.Transient(err) || source.DefinitionChanged(err) || pgsource.DefinitionChanged(err) || class == target.Transient || class == target.Missing
 }
 
 // A tableError concerns only one table.
 type tableError struct{ error }
+
+func (e tableError) Unwrap() error { return e.error }
 
 // refused reports whether the error concerns only this table, as it does if a server answered with it.
 func refused(err error) bool {

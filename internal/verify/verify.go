@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/plumline/plumline/internal/config"
+	"github.com/plumline/plumline/internal/pgsource"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"
@@ -21,7 +22,9 @@ import (
 
 // Options say what to compare.
 type Options struct {
+	// Postgres takes the place of Source for a PostgreSQL source.
 	Source   *source.Server
+	Postgres *pgsource.Server
 	Target   *target.Server
 	Pipeline string
 	// Config holds the settings of this one source. With nil, tables are compared under their
@@ -43,11 +46,20 @@ type Options struct {
 
 // OptionsFor returns the options for one source's settings. They lack Target, and a call of Open.
 func OptionsFor(cfg *config.Config) (Options, error) {
+	o := Options{Config: cfg, Readers: cfg.Snapshot.Readers}
+	if pgsource.IsURL(cfg.Source) {
+		from, err := pgsource.ParseURL(cfg.Source, cfg.SourcePassword)
+		o.Pipeline, o.open = cfg.PipelineName(from.Database), func(ctx context.Context, o *Options) (err error) {
+			o.Postgres, err = pgsource.Open(ctx, from, o.Target.Version)
+			return err
+		}
+		return o, err
+	}
 	from, err := source.ParseURL(cfg.Source)
 	if cfg.SourcePassword != "" {
 		from = from.WithPassword(cfg.SourcePassword)
 	}
-	o := Options{Config: cfg, Pipeline: cfg.PipelineName(from.Database), Database: from.Database, Readers: cfg.Snapshot.Readers}
+	o.Pipeline, o.Database = cfg.PipelineName(from.Database), from.Database
 	o.open = func(ctx context.Context, o *Options) (err error) {
 		o.Source, err = source.Open(ctx, from)
 		return err
@@ -168,7 +180,11 @@ func newRun(o Options, l limits) *run {
 		// A table that is read in one statement keeps a connection for as long as it takes.
 		targets: newPool(o.Readers+1, o.Target.Connect),
 	}
-	r.from = &mysqlReader{newPool(o.Readers, o.Source.Connect), o.Source, o.Config}
+	if o.Postgres != nil {
+		r.from = &postgresReader{newPool(o.Readers, o.Postgres.Connect), o.Postgres, o.Config}
+	} else {
+		r.from = &mysqlReader{newPool(o.Readers, o.Source.Connect), o.Source, o.Config}
+	}
 	if o.RowsPerSecond > 0 {
 		r.chunkRows = min(r.chunkRows, max(100, int64(o.RowsPerSecond)))
 		r.pace = rate.NewLimiter(rate.Limit(o.RowsPerSecond), o.RowsPerSecond)
