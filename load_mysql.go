@@ -36,8 +36,8 @@ type mysqlLoadSource struct {
 // A mysqlSession is the connections of one load.
 type mysqlSession struct {
 	*snapshot.Copier
-	// local says that their time zone is not UTC.
-	local atomic.Bool
+	// zone holds their source.Zone.
+	zone atomic.Int32
 }
 
 func mysqlLoadAddress(own *Config, url string) (loadAddress, error) {
@@ -72,9 +72,9 @@ func (s *mysqlLoadSource) session(t *Transfer) *mysqlSession {
 	if s.sessions[t] == nil {
 		session := &mysqlSession{}
 		session.Copier = snapshot.NewSelector(s.server, s.config.Snapshot.Readers, int64(s.config.Snapshot.ChunkSize), func(ctx context.Context, c *source.Conn) error {
-			utc, err := c.Customary(ctx, t.SourceSession)
+			zone, err := c.Customary(ctx, t.SourceSession)
 			if err == nil {
-				session.local.Store(!utc)
+				session.zone.Store(int32(zone))
 			}
 			return err
 		})
@@ -260,7 +260,7 @@ func (m *mysqlReader) follow(r *reading) error {
 			name, d.Microseconds(), map[bool]string{true: "DATE", false: "DATETIME(6)"}[kind == schema.Date])
 		if kind == schema.Timestamp {
 			// In seconds, since local time goes back once a year. The first comparison is for an index.
-			m.watermark = fmt.Sprintf("GREATEST(1, LEAST(UNIX_TIMESTAMP(MAX(%s)), UNIX_TIMESTAMP(NOW(6))) - %.6f)", name, d.Seconds())
+			m.watermark = fmt.Sprintf("GREATEST(1, LEAST(MAX(UNIX_TIMESTAMP(%s)), UNIX_TIMESTAMP()) - %.6f)", name, d.Seconds())
 			m.atLeast, literal = func(bound string) string {
 				return fmt.Sprintf("(%s >= FROM_UNIXTIME(GREATEST(1, %s - 7200)) AND UNIX_TIMESTAMP(%[1]s) >= %[2]s)", name, mysqlNumber(bound))
 			}, mysqlNumber
@@ -293,7 +293,7 @@ func (m *mysqlReader) Watermark(ctx context.Context, last string) (next string, 
 
 func (m *mysqlReader) Read(ctx context.Context, as *schema.Table, part load.Part, each func(context.Context, load.Stream) error) error {
 	s := m.selection
-	s.Result, s.Local = as, m.session.local.Load()
+	s.Result, s.Zone = as, source.Zone(m.session.zone.Load())
 	if condition := within(part, m.atLeast, m.absent); condition != "" {
 		s.Conditions = append(slices.Clip(s.Conditions), condition)
 	}

@@ -240,7 +240,11 @@ func (w *postgresWriter) merge(count *int64) {
 	}
 	matches := target.Equal(target.Prefixed("t", key), target.Prefixed("s", key))
 	w.c.Use(target.ByScan)
-	w.c.Queuef("DELETE FROM %s t USING %[1]s s WHERE %s AND t.ctid < s.ctid", w.work, matches) // the last row of a key wins
+	earlier := "t.ctid < s.ctid" // the last row of a key wins
+	if w.Greenplum {
+		earlier += " AND t.gp_segment_id = s.gp_segment_id"
+	}
+	w.c.Queuef("DELETE FROM %s t USING %[1]s s WHERE %s AND %s", w.work, matches, earlier)
 	w.c.Use(w.plan)
 
 	var set []string

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/big"
@@ -26,9 +27,9 @@ type Selection struct {
 	Conditions []string
 	// SplitBy names the column by whose ranges the rows are read. Empty stands for the key.
 	SplitBy string
-	// Local says that the session's time zone is not UTC.
-	Local bool
-	Size  source.Size
+	// Zone is that of the session.
+	Zone source.Zone
+	Size source.Size
 }
 
 // NewSelector is NewCopier for Select. Its connections are set up by session.
@@ -73,7 +74,7 @@ func where(conditions []string) string {
 // rows returns the rows of a FROM clause. The user's SQL runs as it is unless it has to be wrapped,
 // since a derived table needs distinct names, and may make the server store all its rows first.
 func (s *Selection) rows(r *reader, from string) *Rows {
-	instants := s.Local && slices.ContainsFunc(s.Result.Columns, func(c schema.Column) bool { return c.Kind == schema.Timestamp })
+	instants := s.Zone != source.UTC && slices.ContainsFunc(s.Result.Columns, func(c schema.Column) bool { return c.Kind == schema.Timestamp })
 	return &Rows{table: s.Result, connect: r.connect, loose: true, query: func(list string) string {
 		if instants {
 			list = s.inUTC(list)
@@ -81,6 +82,9 @@ func (s *Selection) rows(r *reader, from string) *Rows {
 		switch {
 		case s.Query != "" && !instants && strings.HasSuffix(from, s.Query+"\n) q"):
 			return s.Query
+		case instants && s.Zone == source.Shifting && (s.Items != "" || s.Table == nil || s.Table.Engine == ""):
+			// The server reads the instant only from a stored column. With a LIMIT it stores the rows first.
+			return "SELECT " + list + " FROM (SELECT " + cmp.Or(s.Items, "*") + "\n" + from + " LIMIT 18446744073709551614) stored_rows"
 		case s.Items == "":
 			return "SELECT " + list + from
 		case instants:
@@ -90,8 +94,7 @@ func (s *Selection) rows(r *reader, from string) *Rows {
 	}}
 }
 
-// inUTC makes a codec's list give each TIMESTAMP in UTC. CONVERT_TZ would go by the local time,
-// which stands for two instants in the hour when the clocks go back.
+// inUTC makes a codec's list give each TIMESTAMP in UTC. CONVERT_TZ would go by the local time.
 func (s *Selection) inUTC(list string) string {
 	list = ", " + list + ", "
 	for _, c := range s.Result.Columns {

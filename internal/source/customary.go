@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,27 +14,45 @@ var syntaxModes = []string{
 	"ANSI_QUOTES", "PIPES_AS_CONCAT", "IGNORE_SPACE", "HIGH_NOT_PRECEDENCE", "REAL_AS_FLOAT", "NO_UNSIGNED_SUBTRACTION", "NO_BACKSLASH_ESCAPES",
 }
 
+// A Zone is a kind of time zone.
+type Zone int32
+
+// In a Shifting zone the clocks go back, and a local time can stand for two instants.
+const (
+	UTC Zone = iota
+	Fixed
+	Shifting
+)
+
 // Customary makes a user's SQL mean what it would on their own connection: it takes the database,
 // the server's time zone and syntax, and then the statements. The connection is read-only from then
-// on. It reports whether its time zone is UTC.
-func (c *Conn) Customary(ctx context.Context, statements []string) (utc bool, err error) {
+// on. It returns what its time zone is like.
+func (c *Conn) Customary(ctx context.Context, statements []string) (Zone, error) {
 	own := []string{"SET time_zone = DEFAULT, sql_mode = DEFAULT"}
 	if database := c.server.address.Database; database != "" {
 		own = append(own, "USE "+QuoteName(database))
 	}
 	for _, sql := range slices.Concat(own, []string{"SET SESSION TRANSACTION READ ONLY"}, statements, []string{"SET NAMES utf8mb4"}) {
 		if err := c.Exec(ctx, sql); err != nil {
-			return false, fmt.Errorf("%s: setting up the session: %w", c.server, err)
+			return UTC, fmt.Errorf("%s: setting up the session: %w", c.server, err)
 		}
 	}
 	c.unconverted = false
-	row, err := c.queryRow(ctx, "SELECT @@sql_mode, NULLIF(@@time_zone, 'SYSTEM'), @@system_time_zone")
+	offsets := "SELECT @@sql_mode"
+	const halfYear = 182*86400 + 15*3600
+	for at := 946684800; at < 2100000000; at += halfYear { // from 2000 on
+		offsets += fmt.Sprintf(", TIMESTAMPDIFF(SECOND, '1970-01-01', FROM_UNIXTIME(%d)) - %[1]d", at)
+	}
+	row, err := c.queryRow(ctx, offsets)
 	if err != nil {
-		return false, err
+		return UTC, err
 	}
 	modes := slices.DeleteFunc(strings.Split(row[0], ","), func(mode string) bool { return !slices.Contains(syntaxModes, mode) })
-	zone := cmp.Or(row[1], row[2])
-	return zone == "UTC" || zone == "+00:00", c.Exec(ctx, "SET sql_mode = "+QuoteString(strings.Join(append(modes, "ALLOW_INVALID_DATES"), ",")))
+	zone := Shifting
+	if slices.Min(row[1:]) == slices.Max(row[1:]) {
+		zone = map[bool]Zone{true: UTC, false: Fixed}[row[1] == "0"]
+	}
+	return zone, c.Exec(ctx, "SET sql_mode = "+QuoteString(strings.Join(append(modes, "ALLOW_INVALID_DATES"), ",")))
 }
 
 // ShowCreate returns the lines of a table's CREATE TABLE statement, without its foreign keys.
