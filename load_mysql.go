@@ -157,12 +157,13 @@ func (s *mysqlLoadSource) result(ctx context.Context, r *reading) error {
 	return s.session(r.Transfer).With(ctx, func(c *source.Conn) error {
 		columns, err := c.Describe(ctx, query)
 		shown := map[string]string{}
+		r.origins = map[int]string{}
 		for i, column := range columns {
 			if r.rows.Columns = append(r.rows.Columns, column.Column); column.Origin != "" {
 				r.stored, r.reads = append(r.stored, i), append(r.reads, column.Table)
 			}
 			if r.query == "" && column.Table == r.from.Name && r.rows.Column(column.Name) == i {
-				shown[column.Origin] = column.Name
+				shown[column.Origin], r.origins[i] = column.Name, column.Origin
 			}
 		}
 		if r.query == "" && r.from.KeyIndex() != nil {
@@ -191,7 +192,7 @@ type mysqlReader struct {
 
 func (s *mysqlLoadSource) input(ctx context.Context, r *reading) (*load.Input, error) {
 	reader := &mysqlReader{mysqlLoadSource: s, session: s.session(r.Transfer)}
-	reader.selection = snapshot.Selection{Table: r.from.Table, Query: r.query, Items: r.items, SplitBy: r.SplitBy}
+	reader.selection = snapshot.Selection{Table: r.from.Table, Query: r.query, Items: r.items, Origins: r.origins, SplitBy: r.SplitBy}
 	if r.where != "" {
 		reader.selection.Conditions = []string{"(" + r.where + "\n)"}
 	}

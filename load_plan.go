@@ -48,6 +48,8 @@ type reading struct {
 	// rows describes the result, and stored holds the places of its columns that are no expressions.
 	rows   *schema.Table
 	stored []int
+	// origins names the table's columns that items shows as they are, by their places.
+	origins map[int]string
 	// reads names the tables that the rows are known to come from.
 	reads []schema.Name
 	// grows is the incremental column, if there is one.

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math/big"
@@ -21,6 +20,8 @@ type Selection struct {
 	Query string
 	// Items is a select list over Table, in place of its columns.
 	Items string
+	// Origins names, by their places, the columns of Table that Items shows as they are.
+	Origins map[int]string
 	// Result describes the rows. Without Items or Query its columns are those of Table.
 	Result *schema.Table
 	// Conditions must all hold. Each is in parentheses.
@@ -76,34 +77,47 @@ func where(conditions []string) string {
 func (s *Selection) rows(r *reader, from string) *Rows {
 	instants := s.Zone != source.UTC && slices.ContainsFunc(s.Result.Columns, func(c schema.Column) bool { return c.Kind == schema.Timestamp })
 	return &Rows{table: s.Result, connect: r.connect, loose: true, query: func(list string) string {
+		var more string
 		if instants {
-			list = s.inUTC(list)
+			list, more = s.inUTC(list)
 		}
 		switch {
 		case s.Query != "" && !instants && strings.HasSuffix(from, s.Query+"\n) q"):
 			return s.Query
-		case instants && s.Zone == source.Shifting && (s.Items != "" || s.Table == nil || s.Table.Engine == ""):
-			// The server reads the instant only from a stored column. With a LIMIT it stores the rows first.
-			return "SELECT " + list + " FROM (SELECT " + cmp.Or(s.Items, "*") + "\n" + from + " LIMIT 18446744073709551614) stored_rows"
 		case s.Items == "":
 			return "SELECT " + list + from
 		case instants:
-			return "SELECT " + list + " FROM (SELECT " + s.Items + "\n" + from + ") q"
+			return "SELECT " + list + " FROM (SELECT " + s.Items + "\n" + more + from + ") q"
 		}
 		return "SELECT " + s.Items + "\n" + from
 	}}
 }
 
-// inUTC makes a codec's list give each TIMESTAMP in UTC. CONVERT_TZ would go by the local time.
-func (s *Selection) inUTC(list string) string {
+// inUTC makes a codec's list give each TIMESTAMP in UTC, with the help of more items.
+//
+// The server knows the instant only of a table's own column. Of any other it knows the local time,
+// which stands for two instants in the hour when the clocks go back. Such a value fails the query.
+func (s *Selection) inUTC(list string) (changed, more string) {
+	const utc = "IF(UNIX_TIMESTAMP(%[1]s) = 0, %[1]s, TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP(%[1]s) * 1000000 MICROSECOND)"
+	const unambiguous = "IF(%[1]s IN (FROM_UNIXTIME(UNIX_TIMESTAMP(%[1]s) - 3600), FROM_UNIXTIME(UNIX_TIMESTAMP(%[1]s) + 3600)), " +
+		"(SELECT %[1]s UNION ALL SELECT %[1]s), " + utc + ")"
 	list = ", " + list + ", "
-	for _, c := range s.Result.Columns {
-		if name := source.QuoteName(c.Name); c.Kind == schema.Timestamp {
-			list = strings.Replace(list, ", "+name+", ", fmt.Sprintf(
-				", IF(UNIX_TIMESTAMP(%s) = 0, %[1]s, TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP(%[1]s) * 1000000 MICROSECOND), ", name), 1)
+	for i, c := range s.Result.Columns {
+		if c.Kind != schema.Timestamp {
+			continue
 		}
+		name, base := source.QuoteName(c.Name), s.Table != nil && s.Table.Engine != ""
+		item := fmt.Sprintf(utc, name)
+		switch {
+		case base && s.Origins[i] != "":
+			item = fmt.Sprintf("plumline_instant_%d", i)
+			more += ", " + fmt.Sprintf(utc, source.QuoteName(s.Origins[i])) + " AS " + item
+		case s.Zone == source.Shifting && (!base || s.Items != ""):
+			item = fmt.Sprintf(unambiguous, name)
+		}
+		list = strings.Replace(list, ", "+name+", ", ", "+item+", ", 1)
 	}
-	return list[2 : len(list)-2]
+	return list[2 : len(list)-2], more
 }
 
 // Select loads the rows of a selection, in ranges side by side where that pays. Each range has a
@@ -150,7 +164,11 @@ func (c *Copier) Select(ctx context.Context, s Selection, load Load) error {
 			return s.rows(r, s.From(condition)).feed(ctx, load)
 		})
 	}
-	return group.Wait()
+	if err = group.Wait(); s.Zone == source.Shifting && source.SeveralRows(err) {
+		return fmt.Errorf("%w; if no subquery is at fault, a TIMESTAMP lies in the hour when the clocks go back, and the source cannot tell its instant: "+
+			"add SET time_zone = '+00:00' to source_session", err)
+	}
+	return err
 }
 
 // key returns the index by which the table is split: one that starts with SplitBy, or else its key.

@@ -347,10 +347,13 @@ func TestLoadSpeaksTheSourcesTimeZone(t *testing.T) {
 			INSERT INTO t VALUES (1, '2024-10-27 00:30:00.5'), (2, '2024-10-27 01:30:00.5'), (3, '2024-10-26 21:00:00'), (4, NULL)`)
 		l, owned := loadsInto(t, src.URL, dst)
 		const instants = "1 2024-10-27 00:30:00.5; 2 2024-10-27 01:30:00.5"
-		for _, flags := range [][]string{{"--table", "t"}, {"--table", "t", "--select", "id + 0 AS id, at"}, {"--query", "SELECT * FROM t"}} {
+		for _, flags := range [][]string{{"--table", "t"}, {"--table", "t", "--select", "id + 0 AS id, at"}} {
 			l.load(append(flags, "--into", "public.instants", "--where", "at >= '2024-10-27 02:00:00'")...)
 			holds(t, dst, "SELECT id, at AT TIME ZONE 'UTC' FROM instants", instants)
 		}
+		l.fails("the clocks go back", "--query", "SELECT * FROM t", "--into", "instants")
+		l.load("--query", "SELECT * FROM t WHERE id > 2", "--into", "instants")
+		holds(t, dst, "SELECT id, at AT TIME ZONE 'UTC' FROM instants", "3 2024-10-26 21:00:00; 4 NULL")
 		owned("CREATE TABLE walls (id int, at timestamp)")
 		l.load("--table", "t", "--into", "walls")
 		holds(t, dst, "SELECT * FROM walls", "1 2024-10-27 02:30:00.5; 2 2024-10-27 02:30:00.5; 3 2024-10-26 23:00:00; 4 NULL")

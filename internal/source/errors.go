@@ -92,6 +92,9 @@ func DefinitionChanged(err error) bool {
 	return false
 }
 
+// SeveralRows reports whether a subquery gave several rows where it may give one.
+func SeveralRows(err error) bool { return code(err) == mysql.ER_SUBQUERY_NO_1_ROW }
+
 // denied reports whether the account lacks a privilege.
 func denied(err error) bool {
 	switch code(err) {
