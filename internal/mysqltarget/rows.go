@@ -109,9 +109,11 @@ func appendEscaped(dst, v []byte) []byte {
 
 func (w *Writer) loadStatement() string {
 	var fields, set []string
+	// If there is a SET, MariaDB keeps a zero in an AUTO_INCREMENT column only where that assigns it.
+	assigns := slices.ContainsFunc(w.before, func(text string) bool { return text != "" })
 	for i, column := range w.columns {
 		field := source.QuoteName(column.Name)
-		if column.Generated || w.before[i] != "" {
+		if column.Generated || w.before[i] != "" || column.Counted && assigns {
 			variable := fmt.Sprintf("@plumline_%d", i)
 			if !column.Generated {
 				set = append(set, field+" = "+w.before[i]+variable+w.after[i])

@@ -33,7 +33,7 @@ func (c *Conn) Inspect(ctx context.Context, table schema.Name) (*Existing, error
 		return nil, err
 	}
 	e := &Existing{Engine: rows[0][0], Transactional: rows[0][1] == "YES"}
-	if rows, err = c.Query(ctx, "SELECT COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, GENERATION_EXPRESSION FROM information_schema.COLUMNS"+about(table)+" ORDER BY ORDINAL_POSITION"); err != nil {
+	if rows, err = c.Query(ctx, "SELECT COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, GENERATION_EXPRESSION, EXTRA FROM information_schema.COLUMNS"+about(table)+" ORDER BY ORDINAL_POSITION"); err != nil {
 		return nil, err
 	}
 	for _, row := range rows {
@@ -41,7 +41,9 @@ func (c *Conn) Inspect(ctx context.Context, table schema.Name) (*Existing, error
 		if typ == "datetime" || typ == "timestamp" || typ == "time" {
 			typ += "(0)"
 		}
-		e.Columns = append(e.Columns, schema.StoredColumn{Name: row[0], Type: typ, Charset: source.SpellUTF8(row[2]), Generated: row[3] != ""})
+		e.Columns = append(e.Columns, schema.StoredColumn{
+			Name: row[0], Type: typ, Charset: source.SpellUTF8(row[2]), Generated: row[3] != "", Counted: strings.Contains(row[4], "auto_increment"),
+		})
 	}
 	rows, err = c.Query(ctx, "SELECT SEQ_IN_INDEX, COLUMN_NAME FROM information_schema.STATISTICS"+about(table)+
 		" AND NON_UNIQUE = 0 ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX")

@@ -52,6 +52,9 @@ func overview(w io.Writer, s *status.Status, now time.Time) {
 	line("Lag", fmt.Sprintf("%s (reading %s, applying %s)", seconds(s.LagSeconds), seconds(s.ReadLagSeconds), seconds(s.ApplyLagSeconds)))
 	for _, source := range s.Sources {
 		line("Source", strings.TrimSpace(source.Name+"  "+source.Version))
+		if source.Slot != nil {
+			line("WAL", config.Bytes(source.Slot.RetainedBytes).String()+" retained by slot "+source.Slot.Name)
+		}
 		if source.RetentionSeconds != nil {
 			line("Binlog", "kept for another "+seconds(*source.RetentionSeconds))
 		}

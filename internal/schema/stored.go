@@ -8,4 +8,6 @@ type StoredColumn struct {
 	Charset string
 	// Generated columns take no values.
 	Generated bool
+	// Counted marks MySQL's AUTO_INCREMENT.
+	Counted bool
 }
