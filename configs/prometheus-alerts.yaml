@@ -34,6 +34,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "In {{ $value | humanizeDuration }} the source may purge binlog that {{ $labels.instance }} has not applied."
+      - alert: PlumlineWALRetained
+        # With a limit, half of it is used up. Without one, the slot holds 10 GiB.
+        expr: plumline_wal_retained_bytes > plumline_wal_room_bytes or (plumline_wal_retained_bytes > 10 * 2^30 unless plumline_wal_room_bytes)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.source }} keeps {{ $value | humanize1024 }}B of WAL for {{ $labels.instance }}."
       - alert: PlumlinePausedLong
         expr: plumline_state{state="paused"} == 1
         for: 6h

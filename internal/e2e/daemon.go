@@ -60,6 +60,8 @@ func (d *Daemon) Command(name string, args ...string) *exec.Cmd {
 		settings = slices.Concat(ends, state, listen, d.Flags)
 	case "snapshot":
 		settings = slices.Concat(ends, state, d.Flags)
+	case "detach":
+		settings = slices.Concat(ends, state)
 	case "check", "verify":
 		settings = ends
 	}

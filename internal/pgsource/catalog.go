@@ -233,9 +233,13 @@ func (cat *catalog) table(r *relation) *schema.Table {
 		}
 		p.Parts = append(p.Parts, part)
 	}
+	hidden := r
+	if i := slices.IndexFunc(r.leaves, func(leaf *relation) bool { return !leaf.readable }); r.readable && i >= 0 && cat.server.Version < 130000 {
+		hidden = r.leaves[i] // this version asks for the right to each partition that it locks
+	}
 	switch account := cat.server.account; {
-	case !r.readable:
-		t.Unsupported = fmt.Sprintf("the account may not read it; run GRANT USAGE ON SCHEMA %s TO %s; GRANT SELECT ON %s TO %[2]s", Quote(r.name.Database), account, qualify(r.name))
+	case !hidden.readable:
+		t.Unsupported = fmt.Sprintf("the account may not read it; run GRANT USAGE ON SCHEMA %s TO %s; GRANT SELECT ON %s TO %[2]s", Quote(hidden.name.Database), account, qualify(hidden.name))
 	case r.secured:
 		t.Unsupported = "row security would hide some of its rows; run ALTER ROLE " + account + " BYPASSRLS, or skip the table"
 	case len(t.Columns) == 0:

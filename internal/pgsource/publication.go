@@ -269,7 +269,7 @@ func (p *Publisher) table(s survey, r *relation) *schema.Table {
 }
 
 // forgetsJoins reports whether the server has the fault by which a transaction that was open while a
-// table was published hides that table's later changes, until the publication is altered again.
+// table was published hides that table's later changes, until some publication gains or loses a table.
 func (s *Server) forgetsJoins() bool {
 	mended, known := map[int]int{13: 21, 14: 18, 15: 13, 16: 9, 17: 5}[s.Version/10000]
 	return s.Version < 130000 || known && s.Version%10000 < mended
@@ -278,14 +278,12 @@ func (s *Server) forgetsJoins() bool {
 // Settle returns once each change of a published table is either visible to new queries or sure to
 // come in the stream. A transaction that wrote before the table was published is in no stream.
 func (p *Publisher) Settle(ctx context.Context, c *Conn, t *schema.Table, waiting func()) error {
-	if err := c.AwaitWriters(ctx, t, waiting); err != nil || p.own == nil || !c.forgetsJoins() {
+	if err := c.AwaitWriters(ctx, t, waiting); err != nil || p.own == nil || !c.forgetsJoins() || t.Postgres.Parts == nil {
 		return err
 	}
-	own := p.own[place(t.Postgres.InsertOnly)]
-	p.changing.Lock()
-	err := c.Exec(ctx, fmt.Sprintf("ALTER PUBLICATION %s SET (publish = '%s')", Quote(own.name), own.actions))
-	p.changing.Unlock()
-	if err != nil {
+	// Only a change of members clears what the server has cached. This one is undone as it commits.
+	other, part := Quote(p.own[place(!t.Postgres.InsertOnly)].name), qualify(t.Postgres.Parts[0].Name)
+	if err := c.Exec(ctx, fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE ONLY %s; ALTER PUBLICATION %[1]s DROP TABLE ONLY %[2]s", other, part)); err != nil {
 		return err
 	}
 	return c.AwaitWriters(ctx, t, waiting)

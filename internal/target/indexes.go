@@ -44,6 +44,9 @@ func (t Table) hashForm(place int) string {
 		return ""
 	}
 	base := modifier.ReplaceAllString(t.Columns[place].Type, "")
+	if base == "date" && t.Source != nil && t.Source.Postgres != nil {
+		return "hashtext(md5(date_send(%s)))" // such a date may lie beyond the last timestamp
+	}
 	return hashForms[base]
 }
 
