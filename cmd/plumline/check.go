@@ -1,10 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 
+	"github.com/plumline/plumline"
+	"github.com/plumline/plumline/internal/config"
 	"github.com/plumline/plumline/internal/preflight"
 	"github.com/plumline/plumline/internal/status"
 )
@@ -20,14 +23,17 @@ func checkCommand() *cobra.Command {
 	}
 	addSettings(cmd)
 	withDDL := cmd.Flags().Bool("ddl", false, "show the definition of each table that would be made")
-	forSnapshot := cmd.Flags().Bool("snapshot", false, "check for plumline snapshot, which needs no binlog")
+	forSnapshot := cmd.Flags().Bool("snapshot", false, "check for plumline snapshot, which needs no binlog or slot")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := settings(cmd)
 		if err != nil {
 			return err
 		}
-		report := preflight.Check(cmd.Context(), cfg)
+		report, err := examine(cmd.Context(), cfg)
+		if err != nil {
+			return err
+		}
 		if cmd.Context().Err() != nil {
 			return errors.New("interrupted")
 		}
@@ -45,4 +51,16 @@ func checkCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+func examine(ctx context.Context, cfg config.Config) (*preflight.Report, error) {
+	if len(cfg.AllLoads()) == 0 {
+		return preflight.Check(ctx, cfg), nil
+	}
+	p, err := plumline.New(cfg, logger())
+	if err != nil {
+		return nil, err
+	}
+	err = p.PlanLoads(ctx)
+	return preflight.OfLoads(p.Status().Loads, err), nil
 }

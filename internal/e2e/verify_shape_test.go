@@ -13,7 +13,7 @@ func TestVerifyRepairsShapedTables(t *testing.T) {
 		src.Exec(t, `CREATE TABLE users (mail VARCHAR(20) PRIMARY KEY, card TEXT, age INT);
 			INSERT INTO users VALUES ('secret-a', 'secret', 30), ('secret-b', 'secret', 40), ('secret-c', 'secret', 9);
 			CREATE TABLE orders (id INT PRIMARY KEY, v INT); INSERT INTO orders VALUES (1, 1), (2, 2), (3, 3);
-			CREATE TABLE log LIKE orders; INSERT INTO log SELECT * FROM orders`)
+			CREATE TABLE trail LIKE orders; INSERT INTO trail SELECT * FROM orders`)
 		dst.Exec(t, "SET search_path = "+src.Name)
 		p := newPipeline(t, src, dst)
 		const rules = `
@@ -22,17 +22,17 @@ new_tables: ignore
 new_columns: ignore
 tables:
   - {match: "*.orders", on_delete: mark, operation_column: op}
-  - {match: "*.log", on_delete: ignore}
+  - {match: "*.trail", on_delete: ignore}
 `
 		const hiding = `  - {match: "*.users", exclude_columns: [card], mask: [{column: mail, with: hash}], filter: age > 17, computed: [{name: decade, sql: age / 10}]}`
 		p.configure(rules + hiding)
 		p.start()
 		check(t, p.Wait(patience))
-		src.Exec(t, `DELETE FROM orders WHERE id = 1; DELETE FROM log WHERE id = 1; ALTER TABLE orders ADD late INT DEFAULT 1;
+		src.Exec(t, `DELETE FROM orders WHERE id = 1; DELETE FROM trail WHERE id = 1; ALTER TABLE orders ADD late INT DEFAULT 1;
 			CREATE TABLE ignored (id INT); ALTER TABLE users CHANGE card paid_by TEXT, CHANGE mail address VARCHAR(20)`)
-		requireLines(t, p.command(0, "verify"), "users: equal, 2 rows", "orders: equal, 2 rows", "log: equal, 2 rows")
+		requireLines(t, p.command(0, "verify"), "users: equal, 2 rows", "orders: equal, 2 rows", "trail: equal, 2 rows")
 
-		dst.Exec(t, "UPDATE users SET decade = 0 WHERE age = 30; DELETE FROM users WHERE age = 40; UPDATE orders SET _deleted_at = now() WHERE id = 2; DELETE FROM log WHERE id = 2")
+		dst.Exec(t, "UPDATE users SET decade = 0 WHERE age = 30; DELETE FROM users WHERE age = 40; UPDATE orders SET _deleted_at = now() WHERE id = 2; DELETE FROM trail WHERE id = 2")
 		p.stop()
 		p.configure(rules)
 		out := p.command(1, "verify", "--repair", "--state-dir", p.StateDir)
@@ -44,7 +44,7 @@ tables:
 		if strings.Contains(out, "secret") || strings.Contains(out, "ignored") {
 			t.Errorf("it shows what the rules hide:\n%s", out)
 		}
-		if kept := dst.Value(t, "SELECT (SELECT count(*) FROM orders WHERE _deleted_at IS NOT NULL) || ' ' || (SELECT count(*) FROM log)"); kept != "1 3" {
+		if kept := dst.Value(t, "SELECT (SELECT count(*) FROM orders WHERE _deleted_at IS NOT NULL) || ' ' || (SELECT count(*) FROM trail)"); kept != "1 3" {
 			t.Errorf("kept rows after the repair: %s", kept)
 		}
 	})

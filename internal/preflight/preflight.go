@@ -14,6 +14,7 @@ import (
 	"github.com/plumline/plumline/internal/pgsource"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/source"
+	"github.com/plumline/plumline/internal/status"
 	"github.com/plumline/plumline/internal/target"
 )
 
@@ -38,6 +39,12 @@ type Report struct {
 	Warnings []Finding `json:"warnings"`
 	Tables   []Table   `json:"tables"`
 	Skipped  []string  `json:"skipped"`
+	// Loads is nil unless the settings ask for one-time loads. It then takes the place of the ends and the tables.
+	Loads []status.Load `json:"loads,omitempty"`
+}
+
+func newReport() *Report {
+	return &Report{Problems: []Finding{}, Warnings: []Finding{}, Tables: []Table{}, Skipped: []string{}}
 }
 
 // Server describes one end. Version is empty if it could not be reached.
@@ -57,7 +64,7 @@ type NamedSource struct {
 type Finding struct {
 	// Source names the one of several sources that Subject belongs to.
 	Source string `json:"source,omitempty"`
-	// Subject is "source", "binlog", "wal", "snapshot.source", "target", "config" or a source table.
+	// Subject is "source", "binlog", "wal", "snapshot.source", "target", "config", "loads" or a source table.
 	Subject string `json:"subject"`
 	Message string `json:"message"`
 	// fatal marks a problem with which the pipeline cannot start.
@@ -71,11 +78,11 @@ func (f Finding) String() string {
 }
 
 // Check examines both ends, and goes as far with each as the other allows. It leaves one-time loads
-// alone, which plan and check themselves.
+// alone, which plan and check themselves: see OfLoads.
 func Check(ctx context.Context, cfg config.Config) *Report { return check(ctx, cfg, true) }
 
 func check(ctx context.Context, cfg config.Config, measure bool) *Report {
-	s := &survey{Report: &Report{Problems: []Finding{}, Warnings: []Finding{}, Tables: []Table{}, Skipped: []string{}}, measure: measure}
+	s := &survey{Report: newReport(), measure: measure}
 	if len(cfg.AllLoads()) > 0 {
 		return s.Report
 	}

@@ -13,18 +13,10 @@ import (
 
 // Print writes the report for people. The problems come last, where the eye lands.
 func (r *Report) Print(w io.Writer, withDDL bool) {
-	sources := r.Sources
-	if sources == nil {
-		sources = []NamedSource{{Server: r.Source, Resumes: r.Resumes}}
-	}
-	for _, s := range sources {
-		fmt.Fprintf(w, "Source  %s  %s\n", strings.TrimPrefix(s.Name+"  "+s.Address, "  "), cmp.Or(s.Version, "(no connection)"))
-	}
-	fmt.Fprintf(w, "Target  %s  %s\n", r.Target.Address, cmp.Or(r.Target.Version, "(no connection)"))
-	for _, s := range sources {
-		if s.Resumes != "" {
-			fmt.Fprintf(w, "An earlier run%s stands at %s, and will be continued.\n", strings.TrimSuffix(" of "+s.Name, " of "), s.Resumes)
-		}
+	if r.Loads != nil {
+		r.printLoads(w)
+	} else {
+		r.printEnds(w)
 	}
 	r.printRetyped(w)
 	r.printPlan(w)
@@ -46,6 +38,22 @@ func (r *Report) Print(w io.Writer, withDDL bool) {
 	printFindings(w, "Problems", r.Problems)
 	if len(r.Problems) == 0 {
 		fmt.Fprintln(w, "\nNo problems found.")
+	}
+}
+
+func (r *Report) printEnds(w io.Writer) {
+	sources := r.Sources
+	if sources == nil {
+		sources = []NamedSource{{Server: r.Source, Resumes: r.Resumes}}
+	}
+	for _, s := range sources {
+		fmt.Fprintf(w, "Source  %s  %s\n", strings.TrimPrefix(s.Name+"  "+s.Address, "  "), cmp.Or(s.Version, "(no connection)"))
+	}
+	fmt.Fprintf(w, "Target  %s  %s\n", r.Target.Address, cmp.Or(r.Target.Version, "(no connection)"))
+	for _, s := range sources {
+		if s.Resumes != "" {
+			fmt.Fprintf(w, "An earlier run%s stands at %s, and will be continued.\n", strings.TrimSuffix(" of "+s.Name, " of "), s.Resumes)
+		}
 	}
 }
 

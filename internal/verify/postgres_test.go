@@ -170,25 +170,25 @@ func TestPostgresUnderRules(t *testing.T) {
 func TestTablesThatAreNotFullyStreamed(t *testing.T) {
 	eachPostgresPair(t, func(f postgresFixture) {
 		f.src.Exec(f, `CREATE TABLE copied AS SELECT generate_series(1, 5) v;
-			CREATE TABLE log (id int PRIMARY KEY, v int); INSERT INTO log SELECT v, v FROM copied`)
+			CREATE TABLE trail (id int PRIMARY KEY, v int); INSERT INTO trail SELECT v, v FROM copied`)
 		f.load("copied", func(t *schema.Table) { t.Postgres.Periodic = "it has no key" })
-		f.load("log", func(t *schema.Table) { t.Postgres.InsertOnly = true })
+		f.load("trail", func(t *schema.Table) { t.Postgres.InsertOnly = true })
 		state := f.states["copied"]
 		state.Phase, state.AsOf = change.Periodic, time.Now()
 		check(f, f.commit(f.Context(), state))
 		defer f.advance()()
-		f.src.Exec(f, "DELETE FROM log WHERE id = 1")
-		if got := f.requireEqual(2); !strings.Contains(got["copied"].Notes[0], "refreshed by copy") || !strings.Contains(got["log"].Notes[0], "insert_only") {
+		f.src.Exec(f, "DELETE FROM trail WHERE id = 1")
+		if got := f.requireEqual(2); !strings.Contains(got["copied"].Notes[0], "refreshed by copy") || !strings.Contains(got["trail"].Notes[0], "insert_only") {
 			f.Errorf("%+v", got)
 		}
 
-		f.src.Exec(f, "INSERT INTO copied VALUES (6); UPDATE log SET v = 0 WHERE id = 2")
-		f.dst.Exec(f, "DELETE FROM log WHERE id = 3")
+		f.src.Exec(f, "INSERT INTO copied VALUES (6); UPDATE trail SET v = 0 WHERE id = 2")
+		f.dst.Exec(f, "DELETE FROM trail WHERE id = 3")
 		got := f.verify()
 		if t := got["copied"]; t.Differences != 0 || t.Unconfirmed != 1 || !strings.Contains(t.Unverified, "since its last copy") {
 			f.Errorf("%+v", t)
 		}
-		if t := got["log"]; t.Differences != 1 || t.Unconfirmed != 1 || !strings.Contains(t.Unverified, "by updates") {
+		if t := got["trail"]; t.Differences != 1 || t.Unconfirmed != 1 || !strings.Contains(t.Unverified, "by updates") {
 			f.Errorf("%+v", t)
 		}
 	})

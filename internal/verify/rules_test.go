@@ -185,6 +185,7 @@ func TestSharedTableWithWiderColumns(t *testing.T) {
 			INSERT INTO t SELECT n, n, '2020-01-02', n / 7, 'b', 'ab' FROM `+numbers)
 		f.rule(config.ColumnRules{}, config.RowRules{Into: f.src.Name + ".t", OriginColumn: "shard", Computed: []config.Computed{{Name: "more", SQL: "n + 1"}}})
 		f.load("t", nil)
+		f.dst.Exec(f, "SET extra_float_digits = 3")
 		f.dst.Exec(f, `ALTER TABLE t ALTER n TYPE numeric(9,2), ALTER d TYPE timestamp, ALTER r TYPE text, ALTER b TYPE text, ALTER s TYPE varchar(9),
 			ALTER more TYPE bigint, ADD theirs int; INSERT INTO t (id, shard) VALUES (1, 'other'), (5000, 'other')`)
 		f.requireEqual(1)
