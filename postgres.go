@@ -92,7 +92,7 @@ func (p *postgresServer) close(cause error) {
 }
 
 func (p *postgresServer) product() string        { return p.Product }
-func (p *postgresServer) lend(*verify.Options) {}
+func (p *postgresServer) lend(o *verify.Options) { o.Postgres = p.Server }
 
 func (p *postgresServer) tracked(n schema.Name) bool {
 	return len(p.s.config.Databases) == 0 || p.s.config.ListsDatabase(n.Database)
