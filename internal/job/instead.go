@@ -24,7 +24,7 @@ func insteadOfUnit(name string) string {
 	case name == "MySQLBinlogInput" || name == "PostgresCDCInput":
 		return "`plumline run --source URL --target URL` follows the changes of MySQL and PostgreSQL"
 	case strings.HasSuffix(name, "Input") || strings.HasPrefix(name, "Http"):
-		return "StreamJdbcInput and SqlInput read MySQL, MariaDB, PostgreSQL and Greenplum"
+		return "StreamJdbcInput and SqlInput read MySQL, MariaDB and PostgreSQL"
 	case strings.HasSuffix(name, "Output") || strings.HasSuffix(name, "Write") || strings.HasSuffix(name, "Load"):
 		return "StreamJdbcOutput writes MySQL, MariaDB, PostgreSQL and Greenplum"
 	}

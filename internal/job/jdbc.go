@@ -57,7 +57,7 @@ func (n node) endpoint(user, password string) (e endpoint, ok bool) {
 	m := jdbcURL.FindStringSubmatch(text)
 	if m == nil || drivers[strings.ToLower(m[1])] == "" {
 		if d := driver.FindStringSubmatch(text); d != nil && drivers[strings.ToLower(d[1])] == "" {
-			n.refuse("is for %s, which is not supported; Plumline reads and writes MySQL, MariaDB, PostgreSQL and Greenplum", shown(d[1]))
+			n.refuse("is for %s, which is not supported; Plumline reads MySQL, MariaDB and PostgreSQL, and writes those and Greenplum", shown(d[1]))
 		} else {
 			n.refuse("must look like jdbc:mysql://host:3306/database or jdbc:postgresql://host:5432/database")
 		}
