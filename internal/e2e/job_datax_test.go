@@ -116,11 +116,9 @@ func TestJobIntoMySQL(t *testing.T) {
 
 func TestJobFromPostgres(t *testing.T) {
 	t.Parallel()
-	dbtest.EachTarget(t, func(t *testing.T, dst *dbtest.Target) {
-		// A load needs no slot, so any server will do as its source.
-		src := dst.Server.NewTarget(t)
-		r := jobRunner{t: t}.into(src).with("from", "jdbc:postgresql://"+src.Server.Addr+"/"+src.Name, src.User, src.Password).into(dst)
-		createFor(t, src, "CREATE TABLE sales (kind text, n int, tags text[]); INSERT INTO sales VALUES ('a', 1, NULL), ('a', 2, '{x,y}'), ('b', 5, '{}')")
+	dbtest.EachPostgresPair(t, func(t *testing.T, src *dbtest.PostgresSource, dst *dbtest.Target) {
+		r := jobRunner{t: t}.into(src.Target).with("from", "jdbc:postgresql://"+src.Server.Addr+"/"+src.Name, src.User, src.Password).into(dst)
+		createFor(t, src.Target, "CREATE TABLE sales (kind text, n int, tags text[]); INSERT INTO sales VALUES ('a', 1, NULL), ('a', 2, '{x,y}'), ('b', 5, '{}')")
 		createFor(t, dst, "CREATE TABLE totals (name text, total numeric); CREATE TABLE copied (a bigint, b text, c text[])")
 
 		r.run(0, "", "query.json", "-p", "-Dreader=postgresqlreader -Dwriter=postgresqlwriter -Dmode=insert")

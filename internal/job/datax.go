@@ -20,7 +20,7 @@ func readDataX(file *object, options Options) Job {
 	// These set up the JVM, its plugins, and the forms in which DataX passes times as text.
 	file.accept("entry", "plugin", "common")
 	setting.accept("jvmOption")
-	pace := readSpeed(setting.get("speed"), file.get("core").object(), options.IgnoreSpeed)
+	pace, channels := readSpeed(setting.get("speed"), file.get("core").object(), options.IgnoreSpeed)
 	limit := readErrorLimit(setting.get("errorLimit"))
 
 	contents := job.get("content").required().list()
@@ -43,6 +43,9 @@ func readDataX(file *object, options Options) Job {
 	}
 	if r.columns > 0 && len(w.load.Columns) != r.columns && !slices.Contains(w.load.Columns, "*") && len(w.load.Columns) > 0 {
 		w.parameter.get("column").refuse("has %d columns, and the reader has %d; they are matched by position", len(w.load.Columns), r.columns)
+	}
+	if channels > 0 && channels <= len(r.inputs) {
+		r.load.SplitBy = "" // DataX never looks at it then, so it may name any column or none
 	}
 	for _, b := range pair(r, w) {
 		b.Snapshot = pace
@@ -85,7 +88,7 @@ func pair(r *reader, w *writer) []*branch {
 }
 
 // readSpeed takes the job's limits, or else those of a channel times the channels.
-func readSpeed(n node, core *object, ignore bool) config.Snapshot {
+func readSpeed(n node, core *object, ignore bool) (s config.Snapshot, channels int) {
 	// DataX's manual also writes the bytes alone, as "speed": 1048576.
 	if _, alone := n.value.(hujson.Literal); alone {
 		n.value = &hujson.Object{Members: []hujson.ObjectMember{{Name: hujson.Value{Value: hujson.String("byte")}, Value: hujson.Value{Value: n.value}}}}
@@ -101,19 +104,19 @@ func readSpeed(n node, core *object, ignore bool) config.Snapshot {
 		perChannel.names()
 	}
 	speed.accept("batchSize")
-	channels := max(speed.get("channel").integer(), speed.get("concurrent").integer(), 0)
+	channels = max(speed.get("channel").integer(), speed.get("concurrent").integer(), 0)
 	limit := func(name string) int {
 		return cmp.Or(max(speed.get(name).integer(), 0), max(perChannel.get(name).integer(), 0)*min(max(channels, 1), 1000))
 	}
 	rows, bytes := limit("record"), limit("byte")
-	s := config.Default().Snapshot
+	s = config.Default().Snapshot
 	if throttle := speed.get("throttle"); !ignore && (throttle.empty() || throttle.boolean()) {
 		s.RowsPerSecond, s.BytesPerSecond = rows, config.Bytes(bytes)
 	}
 	if channels > 0 && (!ignore || channels > s.Readers) {
 		s.Readers = min(channels, mostReaders)
 	}
-	return s
+	return s, channels
 }
 
 // readErrorLimit ignores a percentage beside a count, as DataX does.
