@@ -105,6 +105,8 @@ type (
 	Position = status.Position
 	// SourceStatus describes one source server.
 	SourceStatus = status.Source
+	// SlotStatus describes the replication slot of a PostgreSQL source.
+	SlotStatus = status.Slot
 	// TargetStatus describes the target server.
 	TargetStatus = status.Target
 	// TableStatus describes one replicated table.

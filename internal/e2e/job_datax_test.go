@@ -13,8 +13,8 @@ import (
 )
 
 const jobOrders = "CREATE TABLE orders (id INT PRIMARY KEY, bucket INT, `order` VARCHAR(20), at DATETIME(6), body LONGTEXT);" + `
-	INSERT INTO orders VALUES (1, 1, 'old', '2024-02-29 23:59:59.999999', ''), (2, NULL, '订单', '2024-03-01 00:00:00.000001', REPEAT('x', 5000000)),
-		(3, 7, 'c', '2024-03-02 10:00:00.5', NULL)`
+	INSERT INTO orders VALUES (1, 1, 'old', '2024-02-29 23:59:59.999999', ''), (3, 7, 'c', '2024-03-02 10:00:00.5', NULL),
+		(2, NULL, '订单', '2024-03-01 00:00:00.000001', REPEAT('x', LEAST(5000000, @@max_allowed_packet DIV 2)))`
 
 func TestJobNightlyLoad(t *testing.T) {
 	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
@@ -24,7 +24,8 @@ func TestJobNightlyLoad(t *testing.T) {
 		createFor(t, dst, `CREATE TABLE facts (body text, no bigint, placed timestamp, channel text, label varchar(8), source text DEFAULT 'job');
 			CREATE TABLE runs (n int); INSERT INTO facts (no) VALUES (99)`)
 		const facts = "SELECT no, channel, label, placed::text, coalesce(length(body), -1), source FROM facts ORDER BY no"
-		const loaded = "[[2 web 订单,2 2024-03-01 00:00:00.000001 5000000 job] [3 web c,3 2024-03-02 10:00:00.5 -1 job]]"
+		size := src.Value(t, "SELECT length(body) FROM orders WHERE id = 2")
+		loaded := "[[2 web 订单,2 2024-03-01 00:00:00.000001 " + size + " job] [3 web c,3 2024-03-02 10:00:00.5 -1 job]]"
 
 		r.run(0, "Nothing was written", "nightly.json", "--dry-run")
 		wantJobRows(t, dst, "SELECT no FROM facts", "[[99]]")
@@ -92,7 +93,7 @@ func TestJobIntoMySQL(t *testing.T) {
 		src := dbtest.SharedSource(t, b, quiet)
 		dst := src.Server.NewSource(t)
 		r := jobsFrom(t, src).intoMySQL(dst, "to")
-		r.variables += " -Dreader=mysqlreader -Dwriter=mysqlwriter -Dday=2024-03-02"
+		r.variables += " -Dreader=mysqlreader -Dwriter=mysqlwriter -Dday=2024-03-02 -Dsession=set session sql_mode='ANSI'"
 		src.Exec(t, jobOrders+"; CREATE TABLE sales (kind CHAR(1), n INT); INSERT INTO sales VALUES ('a', 1), ('a', 2), ('b', 5)")
 		dst.Exec(t, `CREATE TABLE totals (name CHAR(1) PRIMARY KEY, total INT, note TEXT); INSERT INTO totals VALUES ('a', 0, 'kept');
 			CREATE TABLE facts (no INT PRIMARY KEY, channel TEXT, label VARCHAR(8), placed DATETIME(6), body LONGTEXT); CREATE TABLE runs (n INT)`)
@@ -121,7 +122,7 @@ func TestJobFromPostgres(t *testing.T) {
 		createFor(t, src.Target, "CREATE TABLE sales (kind text, n int, tags text[]); INSERT INTO sales VALUES ('a', 1, NULL), ('a', 2, '{x,y}'), ('b', 5, '{}')")
 		createFor(t, dst, "CREATE TABLE totals (name text, total numeric); CREATE TABLE copied (a bigint, b text, c text[])")
 
-		r.run(0, "", "query.json", "-p", "-Dreader=postgresqlreader -Dwriter=postgresqlwriter -Dmode=insert")
+		r.run(0, "", "query.json", "-p", "-Dreader=postgresqlreader -Dwriter=postgresqlwriter -Dmode=insert -Dsession=set work_mem='8MB'")
 		wantJobRows(t, dst, "SELECT name, total::text FROM totals ORDER BY 1", "[[a 3] [b 5]]")
 		r.run(0, "", "table.json")
 		wantJobRows(t, dst, "SELECT a, b, c::text FROM copied ORDER BY 1", "[[2 A {x,y}] [5 B {}]]")
