@@ -172,6 +172,9 @@ func (plan *loadPlan) jobsOf(ctx context.Context, index int, t *Transfer) (jobs 
 			if err != nil {
 				return nil, err
 			}
+			if t.Into != "" && jobs != nil {
+				place = jobs[0].Place // whatever database the input is from
+			}
 			j := byName[place.Name]
 			switch {
 			case j == nil:

@@ -127,7 +127,9 @@ func (s *sieve) store(ctx context.Context, rows []byte, count int64) error {
 		s.written += written
 		return err
 	case count == 1:
-		return s.reject(ctx, rows, refused)
+		reject := s.feed.describe(rows)
+		reject.Column, reject.Cause = refused.column, cmp.Or(refused.detail, refused.cause)
+		return s.reject(ctx, reject, refused.cause)
 	}
 	var fields []change.Field
 	rest := rows
@@ -140,9 +142,17 @@ func (s *sieve) store(ctx context.Context, rows []byte, count int64) error {
 	return s.store(ctx, rest, count-count/2)
 }
 
-func (s *sieve) reject(ctx context.Context, row change.Row, refused *refusal) error {
-	reject := s.feed.describe(row)
-	reject.Column, reject.Cause = refused.column, cmp.Or(refused.detail, refused.cause)
+func (r *run) finish(ctx context.Context) error {
+	s := sieve{run: r, feed: r.feeds[0]}
+	err := r.sink.finish(ctx, func(reject change.Reject) error {
+		r.written--
+		return s.reject(ctx, reject, reject.Cause)
+	})
+	return errors.Join(err, s.keep(ctx))
+}
+
+// reject counts a row against the limit. The cause is for the log, and so quotes no value.
+func (s *sieve) reject(ctx context.Context, reject change.Reject, cause string) error {
 	var rejected int64
 	s.note(func(s *status.Load) { s.RowsRejected++; rejected = s.RowsRejected })
 
@@ -155,10 +165,10 @@ func (s *sieve) reject(ctx context.Context, row change.Row, refused *refusal) er
 	}
 	limit, set := s.rowLimit()
 	if !set {
-		return fmt.Errorf("the target rejects %s: %s; mend the row or the table, or set error_limit to put such rows aside", what, refused.cause)
+		return fmt.Errorf("the target rejects %s: %s; mend the row or the table, or set error_limit to put such rows aside", what, cause)
 	}
 	if s.rejects = append(s.rejects, reject); rejected > limit {
-		return fmt.Errorf("the target rejects more rows than the %d that the error limit allows, such as %s: %s; see %s", limit, what, refused.cause, s.books.rejectsTable())
+		return fmt.Errorf("the target rejects more rows than the %d that the error limit allows, such as %s: %s; see %s", limit, what, cause, s.books.rejectsTable())
 	}
 	if len(s.rejects) >= 1000 {
 		return s.keep(ctx)

@@ -153,7 +153,7 @@ func (r *run) load(ctx context.Context) error {
 	}
 	for _, step := range []func(context.Context) error{
 		func(ctx context.Context) error { return r.runAll(ctx, "before", r.Transfer.Before) },
-		r.provide, r.prepare, r.copy, r.checkShare, r.sink.finish,
+		r.provide, r.prepare, r.copy, r.checkShare, r.finish, r.checkShare,
 		func(ctx context.Context) error { return r.runAll(ctx, "after", r.Transfer.After) },
 		r.keepMarks,
 	} {

@@ -210,7 +210,7 @@ func (s *mysqlSink) prepare(ctx context.Context, feeds []*feed) error {
 	return nil
 }
 
-func (s *mysqlSink) finish(ctx context.Context) error {
+func (s *mysqlSink) finish(ctx context.Context, _ func(change.Reject) error) error {
 	if final := s.job.Place.Name; s.filled != final {
 		err := s.c.Supersede(ctx, final, s.filled, s.existing != nil)
 		s.published = err == nil

@@ -98,8 +98,13 @@ type postgresSink struct {
 	made   bool
 	// works holds the temporary tables by their definitions.
 	works map[string]string
-	// last runs after the last row, and afterwards after the commit.
-	last, afterwards []string
+	// adding holds until the first row comes to an existing table, if rows are only added.
+	adding bool
+	// dropped is built again after the last row.
+	dropped []target.Dropped
+	analyze bool
+	// afterwards runs after the commit.
+	afterwards []string
 }
 
 func (p *Postgres) connect(ctx context.Context, j *Job) (sink, books, error) {
@@ -224,10 +229,7 @@ func (s *postgresSink) provideSchema(ctx context.Context) error {
 	return s.aside.With(ctx, func(c *target.Conn) error { return c.ProvideSchema(ctx, s.name.Database) })
 }
 
-// leastRebuild is the size of load from which indexes are built faster after the rows.
-const leastRebuild = 4 << 20
-
-func (s *postgresSink) prepare(ctx context.Context, feeds []*feed) (err error) {
+func (s *postgresSink) prepare(ctx context.Context, feeds []*feed) error {
 	mode := feeds[0].mode
 	switch {
 	case s.made && feeds[0].merges():
@@ -244,22 +246,21 @@ func (s *postgresSink) prepare(ctx context.Context, feeds []*feed) (err error) {
 	if mode != config.Append && s.Greenplum {
 		s.afterwards = append(s.afterwards, "VACUUM "+s.filled.Quoted())
 	}
-	large := s.job.Status().BytesEstimated >= leastRebuild
-	if large && !feeds[0].merges() {
-		s.last, err = s.c.DropIndexes(ctx, s.filled, func(unique []string) bool { return mayCollide(feeds, unique) })
-	}
-	if mode == config.Overwrite || large && s.job.Transfer.Incremental == "" {
-		s.last = append(s.last, "ANALYZE "+s.filled.Quoted())
-	}
-	return err
+	s.adding, s.analyze = !feeds[0].merges(), mode == config.Overwrite
+	return nil
 }
 
-// mayCollide reports whether rows might be equal in some columns. A unique index on those has to
-// stay, to point them out.
-func mayCollide(feeds []*feed, columns []string) bool {
-	f := feeds[0]
-	key := target.Pick(namesOf(f.into), f.Definition.Key())
-	return len(feeds) > 1 || len(key) == 0 || slices.ContainsFunc(key, func(name string) bool { return !slices.Contains(columns, name) })
+// leastRebuild is the size of load from which indexes are built faster after the rows.
+const leastRebuild = 4 << 20
+
+// expect is told the size of each batch before it is written. The first may show that the load is large.
+func (s *postgresSink) expect(ctx context.Context, size int) (err error) {
+	if s.adding && max(int64(size), s.job.Status().BytesEstimated) >= leastRebuild {
+		s.dropped, err = s.c.DropIndexes(ctx, s.filled)
+		s.analyze = s.analyze || s.job.Transfer.Incremental == ""
+	}
+	s.adding = false
+	return err
 }
 
 // ownRows limits an overwrite to the rows of its inputs, where an origin column tells them from others.
@@ -289,11 +290,16 @@ func (s *postgresSink) buildKey(ctx context.Context) error {
 	return err
 }
 
-func (s *postgresSink) finish(ctx context.Context) error {
+func (s *postgresSink) finish(ctx context.Context, reject func(change.Reject) error) error {
 	s.c.Use(target.Freely)
 	s.c.Queue("SET LOCAL maintenance_work_mem = '256MB'")
-	for _, sql := range s.last {
-		s.c.Queue(sql)
+	for _, index := range s.dropped {
+		if err := s.c.Rebuild(ctx, s.filled, index, reject); err != nil {
+			return err
+		}
+	}
+	if s.analyze {
+		s.c.Queue("ANALYZE " + s.filled.Quoted())
 	}
 	if !s.made {
 		return s.c.Sync(ctx)

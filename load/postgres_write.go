@@ -144,6 +144,9 @@ func (w *postgresWriter) provideWork(ctx context.Context) (err error) {
 }
 
 func (w *postgresWriter) write(ctx context.Context, rows []byte, count int64) (int64, error) {
+	if err := w.expect(ctx, len(rows)); err != nil {
+		return 0, err
+	}
 	err := w.c.Attempt(ctx, func() (err error) {
 		if w.shaped != nil {
 			if rows, count, err = w.shape(ctx, rows); err != nil {
@@ -240,11 +243,7 @@ func (w *postgresWriter) merge(count *int64) {
 	}
 	matches := target.Equal(target.Prefixed("t", key), target.Prefixed("s", key))
 	w.c.Use(target.ByScan)
-	earlier := "t.ctid < s.ctid" // the last row of a key wins
-	if w.Greenplum {
-		earlier += " AND t.gp_segment_id = s.gp_segment_id"
-	}
-	w.c.Queuef("DELETE FROM %s t USING %[1]s s WHERE %s AND %s", w.work, matches, earlier)
+	w.c.Queuef("DELETE FROM %s t USING %[1]s s WHERE %s AND %s", w.work, matches, w.StoredBefore("t", "s")) // the last row of a key wins
 	w.c.Use(w.plan)
 
 	var set []string

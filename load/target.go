@@ -44,8 +44,8 @@ type sink interface {
 	// writer says how the feed's columns are to be read, by setting its `as`, and returns what writes
 	// them. That leaves nothing behind when it fails, and returns a refusal if a row is at fault.
 	writer(ctx context.Context, f *feed) (writer, error)
-	// finish follows the last row.
-	finish(ctx context.Context) error
+	// finish follows the last row. It may find that some have to be rejected after all.
+	finish(ctx context.Context, reject func(change.Reject) error) error
 	commit(ctx context.Context) error
 	close()
 }

@@ -11,23 +11,23 @@ import (
 // berlin is a server without a binlog, whose clocks change, and that takes LOAD DATA LOCAL.
 var berlin = dbtest.Options{NoBinlog: true, Settings: []string{"local_infile=1"}, TimeZone: "Europe/Berlin"}
 
-// eachMySQLTarget pairs each source with a target of each build, with LOAD DATA and without.
+// eachMySQLTarget fills each build by LOAD DATA from its like, and by INSERT from the next.
 func eachMySQLTarget(t *testing.T, fn func(t *testing.T, l *loads, src, dst *dbtest.Source)) {
 	t.Helper()
 	t.Parallel()
-	dbtest.EachSourceBuild(t, func(t *testing.T, build dbtest.Build) {
-		for name, options := range map[string]dbtest.Options{
-			"load data": berlin,
-			"insert":    {NoBinlog: true, Settings: []string{"local_infile=0"}},
-		} {
-			t.Run(name, func(t *testing.T) {
+	builds, err := dbtest.SourceBuilds()
+	check(t, err)
+	for i, build := range builds {
+		for n, options := range []dbtest.Options{berlin, {NoBinlog: true, Settings: []string{"local_infile=0"}}} {
+			from := builds[(i+n)%len(builds)]
+			t.Run(from.Name+" to "+build.Name+" with "+options.Settings[0], func(t *testing.T) {
 				t.Parallel()
-				src, dst := dbtest.SharedSource(t, build, quiet), dbtest.SharedSource(t, build, options)
+				src, dst := dbtest.SharedSource(t, from, quiet), dbtest.SharedSource(t, build, options)
 				dst.Exec(t, fmt.Sprintf("GRANT ALL ON %s.* TO %s", dst.Name, dst.User))
 				fn(t, newLoads(t, src.URL, dst.URL), src, dst)
 			})
 		}
-	})
+	}
 }
 
 // everyValue shows the rows of loadEveryType in forms that hide no difference.
@@ -36,14 +36,15 @@ const everyValue = `SELECT id, ti, mi, de, fl + 0e0, db, b1 + 0, b9 + 0, yr, ch,
 
 func TestLoadSyncsADatabaseToMySQL(t *testing.T) {
 	eachMySQLTarget(t, func(t *testing.T, l *loads, src, dst *dbtest.Source) {
-		createPaddedTable(t, src)
-		src.Exec(t, loadEveryType+"; "+loadPeople+`; CREATE TABLE Pets (owner INT, CONSTRAINT sane CHECK (owner > 0), FOREIGN KEY (owner) REFERENCES people (id));
+		src.Exec(t, loadPadded+"; "+loadEveryType+"; "+loadPeople+`; CREATE TABLE Pets (owner INT, CONSTRAINT sane CHECK (owner > 0), FOREIGN KEY (owner) REFERENCES people (id));
 			INSERT INTO Pets VALUES (1); CREATE TABLE old (v INT) ENGINE=MyISAM`)
 		for _, flags := range [][]string{nil, nil, {"--if-exists", "drop"}, {"--table", "every", "--mode", "upsert"}} {
 			l.load(flags...)
-			for _, query := range []string{everyValue + "every", "SELECT count(*), sum(crc32(pad)) FROM padded", "SELECT * FROM Pets", "SHOW CREATE TABLE every"} {
+			for _, query := range []string{everyValue + "every", "SELECT count(*), sum(crc32(pad)) FROM padded", "SELECT * FROM Pets"} {
 				agree(t, src, query, dst, query)
 			}
+			const indexes = "SELECT INDEX_NAME, COLUMN_NAME, SUB_PART FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'every'"
+			agree(t, src, indexes, dst, indexes)
 		}
 		holds(t, dst, "SHOW TABLES", "Pets; every; old; padded; people; plumline_loads")
 		l.load("--query", "SELECT * FROM every", "--into", "queried")
@@ -62,8 +63,7 @@ func TestLoadSyncsADatabaseToMySQL(t *testing.T) {
 
 func TestLoadIntoMySQLTables(t *testing.T) {
 	eachMySQLTarget(t, func(t *testing.T, l *loads, src, dst *dbtest.Source) {
-		createPaddedTable(t, src)
-		src.Exec(t, loadPeople+"; "+loadDirty)
+		src.Exec(t, loadPadded+"; "+loadPeople+"; "+loadDirty)
 		dst.Exec(t, "CREATE TABLE t (id BIGINT PRIMARY KEY, name VARCHAR(9) CHARACTER SET latin1, age DOUBLE, note VARCHAR(9) DEFAULT 'new')")
 		requireModes(t, l, dst)
 		dst.Exec(t, `DROP TABLE t; CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL UNIQUE, price DECIMAL(9,2), at DATETIME, code VARCHAR(4), pad TEXT);

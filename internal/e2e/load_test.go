@@ -109,6 +109,15 @@ func agree(t *testing.T, from database, query string, to database, other string)
 	holds(t, to, other, printed(from.Query(t, query)))
 }
 
+// eachLoadTarget is eachPair with only the first source, for what does not depend on that.
+func eachLoadTarget(t *testing.T, fn func(t *testing.T, src *dbtest.Source, dst *dbtest.Target)) {
+	t.Helper()
+	t.Parallel()
+	sources, err := dbtest.SourceBuilds()
+	check(t, err)
+	dbtest.EachTarget(t, func(t *testing.T, dst *dbtest.Target) { fn(t, dbtest.SharedSource(t, sources[0], quiet), dst) })
+}
+
 const loadPeople = `CREATE TABLE people (id INT PRIMARY KEY, name VARCHAR(20), age INT); INSERT INTO people VALUES (1, 'ann', 30), (2, 'bob', 40), (3, 'cy', NULL)`
 
 func TestLoadCopiesWholeTablesExactly(t *testing.T) {
@@ -219,7 +228,7 @@ func requireModes(t *testing.T, l *loads, dst database) {
 }
 
 func TestLoadModes(t *testing.T) {
-	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
+	eachLoadTarget(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
 		src.Exec(t, loadPeople)
 		l, owned := loadsInto(t, src.URL, dst)
 		owned("CREATE TABLE t (id bigint PRIMARY KEY, name text, age numeric, note text DEFAULT 'new'); GRANT SELECT ON t TO PUBLIC")
@@ -250,8 +259,12 @@ func TestLoadModes(t *testing.T) {
 	})
 }
 
+// loadPadded has 3000 rows, and is just large enough for gpfdist and for several INSERTs.
+var loadPadded = "CREATE TABLE padded (id INT PRIMARY KEY, pad TEXT); INSERT INTO padded VALUES (1, REPEAT('x', 400))" +
+	strings.Repeat("; INSERT INTO padded SELECT id + n, pad FROM padded, (SELECT max(id) AS n FROM padded) m WHERE id + n <= 3000", 12)
+
 const loadDirty = `CREATE TABLE dirty (id INT PRIMARY KEY, n BIGINT, price DECIMAL(9,3), at DATETIME(6), code VARCHAR(20), pad TEXT)
-		SELECT id, id AS n, 1.5 AS price, '2024-01-01 10:00:00' AS at, 'abc' AS code, pad FROM padded WHERE id <= 3000;
+		SELECT id, id AS n, 1.5 AS price, '2024-01-01 10:00:00' AS at, 'abc' AS code, pad FROM padded;
 	UPDATE dirty SET n = 1 << 40 WHERE id = 1; UPDATE dirty SET price = 1.555 WHERE id = 700; UPDATE dirty SET at = '2024-01-01 10:00:00.5' WHERE id = 701;
 	UPDATE dirty SET code = 'hush-hush' WHERE id = 1500; UPDATE dirty SET code = 'abc   ' WHERE id = 1501; UPDATE dirty SET n = NULL WHERE id = 2999; UPDATE dirty SET n = 2 WHERE id = 3000`
 
@@ -283,9 +296,8 @@ func requireLimits(t *testing.T, l *loads, dst database, rejects string) {
 }
 
 func TestLoadSetsRejectedRowsAside(t *testing.T) {
-	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
-		createPaddedTable(t, src)
-		src.Exec(t, loadDirty)
+	eachLoadTarget(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
+		src.Exec(t, loadPadded+"; "+loadDirty)
 		l, owned := loadsInto(t, src.URL, dst)
 		owned("CREATE TABLE t (n int NOT NULL UNIQUE, id int, price numeric(9,2), at timestamp(0), code varchar(4), pad text); INSERT INTO t (id, n) VALUES (0, 0)")
 		l.Flags = []string{"--key", "id"}
@@ -294,7 +306,7 @@ func TestLoadSetsRejectedRowsAside(t *testing.T) {
 }
 
 func TestLoadRebuildsTheIndexesOfAnEmptiedTable(t *testing.T) {
-	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
+	eachLoadTarget(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
 		createPaddedTable(t, src)
 		l, owned := loadsInto(t, src.URL, dst)
 		owned("CREATE TABLE t (id bigint CONSTRAINT own PRIMARY KEY, v real, pad varchar); CREATE INDEX by_v ON t (v DESC) WHERE v > 0; CREATE INDEX noted ON t (v); COMMENT ON INDEX noted IS 'why'")
@@ -303,12 +315,21 @@ func TestLoadRebuildsTheIndexesOfAnEmptiedTable(t *testing.T) {
 		l.load("--table", "padded", "--into", "t", "--mode", "append", "--before", "truncate t", "--error-limit", "2")
 		holds(t, dst, indexes, before)
 		holds(t, dst, "SELECT count(*), 'own'::regclass::oid <> "+oid+" FROM t", fmt.Sprint(paddedRows, " t"))
+
+		twice := []string{"--query", "SELECT * FROM padded UNION ALL SELECT 7, 2, '' UNION ALL SELECT 7, 3, ''", "--into", "t", "--mode", "append", "--before", "truncate t"}
+		l.fails("the row with key «7»", twice...)
+		if s := l.load(append(twice, "--error-limit", "2")...); s.RowsWritten != paddedRows || s.RowsRejected != 2 {
+			t.Errorf("%+v", s)
+		}
+		holds(t, dst, indexes, before)
+		holds(t, dst, "SELECT count(*), max(v) FROM t", fmt.Sprint(paddedRows, " 1"))
+		holds(t, dst, "SELECT row_key, rejected_row->>'v' FROM plumline.rejects", "7 2; 7 3")
 	})
 }
 
 func TestLoadMergesSourcesAndHonoursRules(t *testing.T) {
-	eachBuildPair(t, func(t *testing.T, source, target dbtest.Build) {
-		a, b, dst := dbtest.SharedSource(t, source, quiet), dbtest.SharedSource(t, source, quiet), dbtest.SharedTarget(t, target, dbtest.Options{})
+	eachLoadTarget(t, func(t *testing.T, a *dbtest.Source, dst *dbtest.Target) {
+		b := a.Server.NewSource(t)
 		a.Exec(t, loadPeople+"; CREATE VIEW leak AS SELECT name FROM people")
 		b.Exec(t, loadPeople)
 		l := newLoads(t, "", dst.URL)
@@ -329,6 +350,10 @@ tables:
 		}
 		l.fails("which a rule leaves out", "--table", "people", "--select", "id, age")
 		l.fails("a rule hides the column name", "--table", "people", "--incremental", "name")
+
+		l.configure(fmt.Sprintf("sources: [{name: a, url: %q}, {name: b, url: %q}]", a.URL, b.URL))
+		l.load("--table", "people", "--into", "everyone", "--mode", "overwrite")
+		holds(t, dst, "SELECT count(*) FROM "+a.Name+".everyone", "6")
 
 		l = newLoads(t, a.URL, dst.URL)
 		l.configure("tables: [{match: '*.people', exclude_columns: [nmae]}]")

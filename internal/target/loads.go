@@ -131,54 +131,6 @@ func (c *Conn) LoadText(ctx context.Context, table string, columns, types []stri
 	return c.copyIn(ctx, "COPY "+table+" ("+List(columns)+") FROM STDIN", "", "", rows)
 }
 
-// DropIndexes drops the indexes of an empty table that are built faster after its rows, and returns
-// the statements that make them again. keeps may spare a unique one, given its columns. It leaves alone
-// what it could not restore exactly, and the whole table if that is in use or has triggers.
-func (c *Conn) DropIndexes(ctx context.Context, t Table, keeps func(unique []string) bool) (again []string, err error) {
-	rows, err := c.Query(ctx, `SELECT indexrelid::regclass, pg_get_indexdef(indexrelid), quote_ident(conname), pg_get_constraintdef(k.oid), indisunique,
-			(SELECT array_to_string(array_agg(attname::text), chr(1)) FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey::int2[]))
-		FROM pg_index JOIN pg_class i ON i.oid = indexrelid JOIN pg_class t ON t.oid = indrelid
-		LEFT JOIN pg_constraint k ON conindid = indexrelid AND conrelid = indrelid
-		WHERE indrelid = `+t.regclass()+` AND t.relkind = 'r' AND NOT t.relhassubclass AND NOT t.relhastriggers AND pg_has_role(t.relowner, 'USAGE')
-			AND indisvalid AND NOT indisexclusion AND NOT indisclustered AND NOT indisreplident AND i.reltablespace = 0 AND i.reloptions IS NULL
-			AND current_setting('default_tablespace') = '' AND NOT EXISTS (SELECT 1 FROM pg_description WHERE objoid IN (indexrelid, k.oid))`)
-	if err != nil || len(rows) == 0 {
-		return nil, err
-	}
-	empty := func() error {
-		size, err := c.Number(ctx, "SELECT pg_relation_size("+t.regclass()+")")
-		if err == nil && size > 0 {
-			return &StatementError{Err: ErrBlocked}
-		}
-		return err
-	}
-	err = c.Attempt(ctx, func() error {
-		if err := empty(); err != nil {
-			return err
-		}
-		c.Queuef("LOCK TABLE %s NOWAIT", t.Quoted())
-		for _, row := range rows {
-			switch {
-			case row[4] == "t" && keeps(strings.Split(row[5], "\x01")):
-			case row[2] == "":
-				c.Queue("DROP INDEX " + row[0])
-				again = append(again, row[1])
-			default:
-				c.Queuef("ALTER TABLE %s DROP CONSTRAINT %s", t.Quoted(), row[2])
-				again = append(again, fmt.Sprintf("ALTER TABLE %s ADD CONSTRAINT %s %s", t.Quoted(), row[2], row[3]))
-			}
-		}
-		if again == nil {
-			return &StatementError{Err: ErrBlocked} // which gives the lock back
-		}
-		return empty()
-	})
-	if _, refused := errors.AsType[*StatementError](err); refused {
-		return nil, nil
-	}
-	return again, err
-}
-
 // Supersede drops a table and puts another in its place, with the old one's views and grants.
 func (c *Conn) Supersede(ctx context.Context, old, fresh Table) error {
 	access, err := c.saveAccess(ctx, old.regclass())
