@@ -50,8 +50,12 @@ func (c *Copier) Copy(ctx context.Context, t *schema.Table, size source.Size, do
 		return err
 	}
 	p := &planner{key: k, size: size, readers: int64(c.readers), chunkBytes: c.chunkBytes}
-	if p.spans, err = gaps(done, len(k.parts)); err != nil {
+	gaps, err := change.Gaps(done, len(k.parts))
+	if err != nil {
 		return fmt.Errorf("copying %s: %w", t.Name, err)
+	}
+	for _, gap := range gaps {
+		p.spans = append(p.spans, &span{Span: gap})
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return c.dispatch(ctx, group, p, load) })

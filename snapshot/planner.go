@@ -37,6 +37,14 @@ type planner struct {
 	misled bool
 }
 
+// A span is a key range that is still to be split into chunks.
+type span struct {
+	*change.Span
+	// left estimates the rows from From on, once measured. It goes below zero if that was too few.
+	left     int64
+	measured bool
+}
+
 // A plan is a chunk, the span that it came from, and the rows that it should hold.
 type plan struct {
 	change.Chunk
@@ -61,7 +69,7 @@ func (p *planner) next(ctx context.Context, conn *source.Conn) (plan, error) {
 		p.spans = p.spans[1:]
 	}
 	s.left -= rows
-	return plan{s.take(end), s, rows}, nil
+	return plan{s.Take(end), s, rows}, nil
 }
 
 // finished learns from a loaded chunk, and takes back the part of its range that it left unread.
@@ -71,20 +79,20 @@ func (p *planner) finished(rows *Rows) {
 	rows.planned.span.left += rows.planned.rows - rows.count
 	if rows.cut != nil {
 		p.misled = p.misled || rows.planned.From != nil || rows.planned.To != nil
-		p.spans = append(p.spans, &span{from: rows.cut, to: rows.planned.To, order: rows.planned.Order})
+		p.spans = append(p.spans, &span{Span: change.Rest(rows.planned.Chunk, rows.cut)})
 	}
 }
 
 // end finds where the span's next chunk should end. It is nil if the rest is one chunk.
 func (p *planner) end(ctx context.Context, conn *source.Conn, s *span) (end bound, rows int64, err error) {
-	whole := s.from == nil && s.to == nil
+	whole := s.From == nil && s.To == nil
 	switch {
 	case whole && p.size.Bytes <= 2*p.chunkBytes/smallestShare && p.key.cuttable():
 		return nil, p.size.Rows, nil
 	case whole:
 		s.left = p.size.Rows
 	case !s.measured:
-		if s.left, err = p.key.estimate(ctx, conn, p.key.from(s.from), p.key.before(s.to)); err != nil {
+		if s.left, err = p.key.estimate(ctx, conn, p.key.from(s.From), p.key.before(s.To)); err != nil {
 			return nil, 0, err
 		}
 	}
@@ -97,7 +105,7 @@ func (p *planner) end(ctx context.Context, conn *source.Conn, s *span) (end boun
 		}
 	}
 	skip := rows
-	if s.from != nil {
+	if s.From != nil {
 		skip-- // seek does not count the row at the start
 	}
 	end, err = p.seek(ctx, conn, s, "", skip)
@@ -124,7 +132,7 @@ func (p *planner) chunkRows(s *span) int64 {
 // seek returns the key of a row that is inside the span, is not at its start, meets the condition,
 // and has skip such rows before it. It is nil if there is none.
 func (p *planner) seek(ctx context.Context, conn *source.Conn, s *span, condition string, skip int64) (bound, error) {
-	sql := p.key.query(p.key.list(), p.key.after(s.from), p.key.before(s.to), condition)
+	sql := p.key.query(p.key.list(), p.key.after(s.From), p.key.before(s.To), condition)
 	var found bound
 	err := conn.Rows(ctx, fmt.Sprintf("%s LIMIT %d OFFSET %d", sql, candidates, skip), func(packet []byte) error {
 		cells, err := conn.Cells(packet)
@@ -139,7 +147,7 @@ func (p *planner) seek(ctx context.Context, conn *source.Conn, s *span, conditio
 // search finds a chunk's end from the optimizer's estimates for ranges of a leading integer, which
 // saves reading the table twice. It finds none where one value has too many rows.
 func (p *planner) search(ctx context.Context, conn *source.Conn, line numberLine, s *span, rows int64) (end bound, found bool, err error) {
-	first := s.from
+	first := s.From
 	if first == nil {
 		if first, err = p.seek(ctx, conn, s, "", 0); err != nil || first == nil {
 			return nil, false, err
@@ -150,7 +158,7 @@ func (p *planner) search(ctx context.Context, conn *source.Conn, line numberLine
 		return nil, false, err
 	}
 	width, err := fit(float64(rows), p.density, math.MaxUint64-start, func(width uint64) (float64, error) {
-		n, err := p.key.estimate(ctx, conn, p.key.from(s.from), p.key.before(s.to), line.compare("<", start+width))
+		n, err := p.key.estimate(ctx, conn, p.key.from(s.From), p.key.before(s.To), line.compare("<", start+width))
 		if len(p.key.parts) == 1 && p.key.filter == "" {
 			return min(float64(n), float64(width)), err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/source"
 )
@@ -151,7 +152,7 @@ func (c *Copier) Select(ctx context.Context, s Selection, load Load) error {
 			ranges = []string{"NOT " + k.filter}
 		}
 		k.selected = &s
-		p := &planner{key: k, size: s.Size, readers: int64(c.readers), chunkBytes: c.chunkBytes, spans: []*span{{}}}
+		p := &planner{key: k, size: s.Size, readers: int64(c.readers), chunkBytes: c.chunkBytes, spans: []*span{{Span: &change.Span{}}}}
 		group.Go(func() error { return c.dispatch(ctx, group, p, load) })
 	}
 	for _, condition := range ranges {

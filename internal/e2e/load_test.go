@@ -390,3 +390,23 @@ func TestLoadSpeaksTheSourcesTimeZone(t *testing.T) {
 		holds(t, dst, "SELECT id FROM "+src.Name+".t", "1; 3; 4; 5")
 	})
 }
+
+func TestLoadThatIsKilledLeavesTheOldRows(t *testing.T) {
+	eachLoadTarget(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
+		src.Exec(t, loadPadded)
+		p := newPipeline(t, src, dst, "--table", "padded", "--readers", "1", "--chunk-size", "64KiB")
+		p.snapshot()
+		src.Exec(t, "UPDATE padded SET pad = REPEAT('y', 400)")
+		read := "SELECT count(*), min(left(pad, 1)), max(left(pad, 1)) FROM " + src.Name + ".padded"
+
+		gate := p.gateSource(1 << 20)
+		check(t, p.Spawn("snapshot"))
+		gate.awaitShut(t, p)
+		holds(t, dst, read, "3000 x x")
+		p.kill()
+		holds(t, dst, read, "3000 x x")
+		gate.open()
+		p.snapshot()
+		holds(t, dst, read, "3000 y y")
+	})
+}
