@@ -30,7 +30,12 @@ tables:
 		check(t, p.Wait(patience))
 		src.Exec(t, `DELETE FROM orders WHERE id = 1; DELETE FROM trail WHERE id = 1; ALTER TABLE orders ADD late INT DEFAULT 1;
 			CREATE TABLE ignored (id INT); ALTER TABLE users CHANGE card paid_by TEXT, CHANGE mail address VARCHAR(20)`)
+		src.Exec(t, "SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1")
 		requireLines(t, p.command(0, "verify"), "users: equal, 2 rows", "orders: equal, 2 rows", "trail: equal, 2 rows")
+		src.Exec(t, "SET GLOBAL general_log = 0")
+		if read := src.Value(t, "SELECT CONCAT(MAX(argument LIKE '%`age`%'), MAX(argument LIKE '%`paid_by`%' OR argument LIKE '%`late`%')) FROM mysql.general_log"); read != "10" {
+			t.Errorf("whether it read a replicated column, and one that is left out: %s", read)
+		}
 
 		dst.Exec(t, "UPDATE users SET decade = 0 WHERE age = 30; DELETE FROM users WHERE age = 40; UPDATE orders SET _deleted_at = now() WHERE id = 2; DELETE FROM trail WHERE id = 2")
 		p.stop()

@@ -94,7 +94,7 @@ func (r *run) readLedger(ctx context.Context) (*ledger, error) {
 // newTable returns what the ledger says of a name.
 func (r *run) newTable(l *ledger, name schema.Name) *table {
 	t := &table{name: name, state: l.states[name], unwanted: !r.chosen(l, name)}
-	if t.definition = l.shape(t.state.Definition); r.Config != nil && t.definition != nil && t.state.Destination != nil {
+	if t.definition = l.shape(t.state.Definition); r.Config != nil && t.definition != nil {
 		t.otherRules = ruleChange(r.Config, &t.state, t.definition)
 	}
 	return t

@@ -216,7 +216,7 @@ func (c *column) native() bool {
 func (c *column) literal(on side, v []byte) string {
 	text := string(v)
 	switch {
-	case v == nil || c.Masked() && on == onSource:
+	case v == nil:
 		return ""
 	case c.Kind == schema.Native:
 		return c.nativeLiteral(on, v)

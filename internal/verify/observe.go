@@ -35,6 +35,12 @@ func (c *comparison) observe(ctx context.Context, on side, suspects []*suspect) 
 			s.watches[w].now[on] = 0
 		}
 	}
+	if on == onSource && c.locator != nil {
+		var err error
+		if suspects, err = c.locate(ctx, suspects); err != nil || len(suspects) == 0 {
+			return err
+		}
+	}
 	kept := 0
 	return c.find(ctx, request{side: on}, suspects, func(i int, values row, hash uint64) {
 		s := suspects[i]
@@ -92,14 +98,17 @@ func (c *comparison) lookups(on side, suspects []*suspect) (conditions []string)
 		alternatives := make([]string, len(part))
 		for i, s := range part {
 			terms, rest := make([]string, len(c.key)), row(s.key)
-			for k, place := range c.key {
+			if on == onSource && s.plain != nil {
+				rest = s.plain
+			}
+			for k := range c.key {
 				var v []byte
 				v, rest = rest.next()
-				if terms[k] = c.columns[place].literal(on, v); terms[k] == "" {
+				if terms[k] = c.keyFor(on, k).literal(on, v); terms[k] == "" {
 					return nil
 				}
 				if len(c.key) > 1 {
-					terms[k] = c.columns[place].names[on] + " = " + terms[k]
+					terms[k] = c.keyFor(on, k).names[on] + " = " + terms[k]
 				}
 			}
 			alternatives[i] = strings.Join(terms, " AND ")

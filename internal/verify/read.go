@@ -28,7 +28,9 @@ type comparison struct {
 	converted []int
 	// evaluated has those columns, and the rules that the target evaluates. It is nil if there are none.
 	evaluated *schema.Destination
-	report    *TableReport
+	// locator is nil unless the key is masked.
+	locator *comparison
+	report  *TableReport
 }
 
 func newComparison(r *run, t *table, mirror *schema.Destination, report *TableReport) *comparison {

@@ -33,7 +33,9 @@ type moment struct {
 
 // A suspect is a key whose rows were seen to differ.
 type suspect struct {
-	key     string
+	key string
+	// plain is a masked key as the source has it, once that is known.
+	plain   row
 	watches []watch
 	seen    [2]sighting
 	account account

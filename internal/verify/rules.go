@@ -29,7 +29,7 @@ func ruleChange(cfg *config.Config, state *change.TableState, definition *schema
 			return "the type or name of column " + c.Name
 		}
 	}
-	if !complete(state) {
+	if !complete(state) || have == nil {
 		return "" // its destination may be yet to follow
 	}
 	want, err := target.Design(cfg, definition, have, nil)

@@ -151,6 +151,24 @@ func TestHiddenValuesStayHidden(t *testing.T) {
 	})
 }
 
+func TestMaskedKeysAreFoundAgain(t *testing.T) {
+	eachPair(t, func(f *fixture) {
+		f.src.Exec(f, `CREATE TABLE t (day DATE, shop INT, n DECIMAL(5,1), v INT, w INT, PRIMARY KEY (day, shop, n));
+			INSERT INTO t SELECT IF(n = 1, 0, '2020-01-01' + INTERVAL n DAY), n % 3, n / 10, n, 0 FROM `+numbers)
+		f.rule(config.ColumnRules{Mask: []config.Mask{{Column: "day", With: "hash"}, {Column: "n", With: "hash"}}}, config.RowRules{})
+		f.load("t", nil)
+		f.requireEqual(1)
+		f.src.Exec(f, "SET sql_log_bin = 0; DELETE FROM t WHERE v = 0")
+		// A zero date has no literal to be found by.
+		for differences, v := range []int{500, 1} {
+			f.dst.Exec(f, fmt.Sprint("UPDATE t SET w = 1 WHERE v = ", v))
+			if got := f.verify()["t"]; got.Differences != int64(differences+2) || strings.Count(summary(got), "1/1 w") != differences+1 {
+				f.Errorf("%+v", got)
+			}
+		}
+	})
+}
+
 func TestOtherRulesAreNamed(t *testing.T) {
 	eachPair(t, func(f *fixture) {
 		f.src.Exec(f, "CREATE TABLE t (id INT PRIMARY KEY, a TEXT, b TEXT); INSERT INTO t VALUES (1, 'secret', 'secret')")

@@ -112,5 +112,9 @@ func (r *run) compare(ctx context.Context, t *table) (*TableReport, error) {
 	if report.Unverified = strings.Join(problems, "; "); err != nil || problems != nil {
 		return report, err
 	}
-	return report, newComparison(r, t, mirror, report).scan(ctx)
+	c := newComparison(r, t, mirror, report)
+	if t.definition.MasksKey() {
+		c.locator = c.newLocator()
+	}
+	return report, c.scan(ctx)
 }
