@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/plumline/plumline"
 	"github.com/plumline/plumline/internal/config"
@@ -120,8 +121,7 @@ func (f *jobFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return usageError{err}
 	}
-	j.Fit(machine)
-	debug.SetMemoryLimit(int64(machine.Memory - 56*config.MiB))
+	debug.SetMemoryLimit(int64(j.Fit(machine) - 56*config.MiB))
 	return runJob(cmd.Context(), cmd.OutOrStdout(), j, f.asJSON)
 }
 
@@ -168,19 +168,22 @@ func runJob(ctx context.Context, out io.Writer, j *job.Job, asJSON bool) error {
 	}
 	start := time.Now()
 	showing, stop := context.WithCancel(ctx)
-	var shown, running sync.WaitGroup
+	var shown sync.WaitGroup
 	if !j.DryRun {
 		shown.Go(func() { display.Follow(showing, together, logger()) })
 	}
+	var running errgroup.Group
+	running.SetLimit(j.AtOnce())
 	errs := make([]error, len(branches))
 	for i, p := range branches {
-		running.Go(func() {
+		running.Go(func() error {
 			if errs[i] = runBranch(ctx, p, j.Branches[i].Snapshot, j.DryRun); errs[i] != nil && len(branches) > 1 {
 				errs[i] = fmt.Errorf("branch %d: %w", i+1, errs[i])
 			}
+			return nil
 		})
 	}
-	running.Wait()
+	_ = running.Wait()
 	stop()
 	shown.Wait()
 	if err = errors.Join(errs...); err != nil && ctx.Err() != nil {

@@ -28,3 +28,20 @@ func TestJobGraphWithTwoTargets(t *testing.T) {
 		wantJobRows(t, dst, "SELECT count(*) FROM ods.log", "[[3]]")
 	})
 }
+
+func TestJobGraphFromPostgres(t *testing.T) {
+	t.Parallel()
+	dbtest.EachPostgresPair(t, func(t *testing.T, src *dbtest.PostgresSource, dst *dbtest.Target) {
+		b, err := dbtest.AnySource()
+		check(t, err)
+		mirror := dbtest.SharedSource(t, b, quiet)
+		r := jobRunner{t: t}.into(src.Target).with("from", "jdbc:postgresql://"+src.Server.Addr+"/"+src.Name, src.User, src.Password)
+		createFor(t, src.Target, `CREATE TABLE events (id int PRIMARY KEY, what text, at timestamp); CREATE TABLE events_tmp (n int);
+			CREATE SCHEMA other; CREATE TABLE other.unasked (n int); INSERT INTO events VALUES (1, 'a', '2024-01-01'), (2, 'future', '2999-01-01')`)
+
+		r.into(dst).intoMySQL(mirror, "mirror").run(0, "", "graph.json", "-Ddatabase=public")
+		wantJobRows(t, mirror, "SHOW TABLES", "[[events]]")
+		wantJobRows(t, mirror, "SELECT what FROM events ORDER BY id", "[[a] [future]]")
+		wantJobRows(t, dst, "SELECT id, kind FROM ods.log", "[[1 a]]")
+	})
+}

@@ -53,7 +53,7 @@ func readDataX(file *object, options Options) Job {
 	}
 	// The limit is for the whole job.
 	for i := range result.Branches {
-		s, n := &result.Branches[i].Snapshot, len(result.Branches)
+		s, n := &result.Branches[i].Snapshot, result.AtOnce()
 		s.RowsPerSecond, s.BytesPerSecond = (s.RowsPerSecond+n-1)/n, (s.BytesPerSecond+config.Bytes(n-1))/config.Bytes(n)
 		s.Readers = (s.Readers + n - 1) / n
 	}

@@ -142,12 +142,18 @@ func (b *branch) finish() config.Config {
 	return b.Config
 }
 
-// Fit takes from the machine's settings those that no job file has, and shares them among the branches.
-func (j *Job) Fit(machine config.Config) {
+// AtOnce is how many branches may run at a time, which bounds the memory and the load on a source.
+func (j *Job) AtOnce() int { return min(len(j.Branches), 4) }
+
+// Fit takes from the machine's settings those that no job file has, and returns the memory that the
+// branches take together.
+func (j *Job) Fit(machine config.Config) config.Bytes {
+	share := max(machine.Memory/config.Bytes(j.AtOnce()), 128*config.MiB)
 	for i := range j.Branches {
 		b := &j.Branches[i]
 		b.StateDir, b.Gpfdist, b.Layout = machine.StateDir, machine.Gpfdist, machine.Layout
 		b.Snapshot.ChunkSize, b.Snapshot.MaxThreadsRunning = machine.Snapshot.ChunkSize, machine.Snapshot.MaxThreadsRunning
-		b.Memory = max(machine.Memory/config.Bytes(len(j.Branches)), 128*config.MiB)
+		b.Memory = share
 	}
+	return share * config.Bytes(j.AtOnce())
 }
