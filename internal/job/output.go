@@ -25,10 +25,11 @@ func readOutput(u *unit, now time.Time) *branch {
 	for _, from := range u.upstream {
 		reads = append(reads, from.reads(now)...)
 		b.Snapshot.Readers = min(max(b.Snapshot.Readers, from.get("parallelism").integer()), mostReaders)
-		if slices.ContainsFunc(from.upstream, func(plan *unit) bool { return plan.get("table").empty() }) {
-			u.doc.note("tables whose names end in _tmp or _backup are left out, as by DataY's %s", planner)
-			b.Exclude = []string{"*.*_tmp", "*.*_backup"}
-		}
+	}
+	// An exclusion holds for the whole branch, and so cannot go with tables that are named.
+	if !slices.ContainsFunc(u.upstream, func(from *unit) bool { return !from.sendsPlannedSchemas() }) {
+		u.doc.note("tables whose names end in _tmp or _backup are left out, as by DataY's %s", planner)
+		b.Exclude = []string{"*.*_tmp", "*.*_backup"}
 	}
 	table, renamed := u.get("table").text(), u.get("tableMapping").object().byTable()
 	pattern := u.load()
@@ -46,6 +47,10 @@ func readOutput(u *unit, now time.Time) *branch {
 		u.refuse("would overwrite tables more than once; name the tables of each input")
 	}
 	return b
+}
+
+func (u *unit) sendsPlannedSchemas() bool {
+	return len(u.upstream) > 0 && !slices.ContainsFunc(u.upstream, func(plan *unit) bool { return !plan.get("table").empty() })
 }
 
 // load returns what an output's options say of all its loads.
