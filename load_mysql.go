@@ -127,7 +127,7 @@ func findIn(ctx context.Context, c *source.Conn, database string, name config.Id
 	}
 	tables, err := c.Tables(ctx, database, names...)
 	for _, t := range tables {
-		if name.Matches(t.Name.Table) && !(name.IsPattern() && load.KeepsBooks(t.Name.Table)) {
+		if name.Matches(t.Name.Table) && (!name.IsPattern() || !load.KeepsBooks(t.Name.Table)) {
 			found = append(found, relation{Table: source.Readable(t)})
 		}
 	}
@@ -166,7 +166,7 @@ func (s *mysqlLoadSource) result(ctx context.Context, r *reading) error {
 				shown[column.Origin], r.origins[i] = column.Name, column.Origin
 			}
 		}
-		if r.query == "" && r.from.KeyIndex() != nil {
+		if r.query == "" && r.from.KeyIndex() != nil && !config.AcrossRows(r.items) {
 			key := schema.Index{Name: schema.PrimaryIndex, Unique: true}
 			for _, name := range r.from.KeyIndex().Columns {
 				key.Columns = append(key.Columns, shown[name])

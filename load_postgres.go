@@ -306,7 +306,7 @@ func (p *postgresReader) Read(ctx context.Context, as *schema.Table, part load.P
 // split returns conditions that cover each row once within the snapshot.
 func (p *postgresReader) split(ctx context.Context, c *pgsource.Conn) (pages []string, snapshot string, err error) {
 	// An index may well find the few rows of an incremental load.
-	if p.query != "" || p.from.view || p.grows != nil || p.config.Snapshot.Readers == 1 {
+	if p.query != "" || p.from.view || p.grows != nil || p.config.Snapshot.Readers == 1 || config.AcrossRows(p.items) {
 		return []string{""}, "", nil
 	}
 	if snapshot, err = c.Export(ctx, p.from.Table); err == nil {

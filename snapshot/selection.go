@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/config"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/source"
 )
@@ -127,7 +128,7 @@ func (c *Copier) Select(ctx context.Context, s Selection, load Load) error {
 	var k *key
 	ranges := []string{""}
 	err := c.With(ctx, func(conn *source.Conn) (err error) {
-		if c.readers == 1 {
+		if c.readers == 1 || config.AcrossRows(s.Items) {
 			return nil
 		}
 		if k = s.key(); k == nil {

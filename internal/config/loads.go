@@ -188,6 +188,7 @@ func (t *Transfer) check(p *problems, prefix string) {
 	p.require(!slices.Contains(t.Key, ""), prefix+"key", "has an empty name")
 	p.require(t.Lookback == "" || t.Incremental != "", prefix+"lookback", "needs incremental beside it")
 	if t.Incremental != "" {
+		p.require(!AcrossRows(t.Select), prefix+"select", "cannot have DISTINCT, an aggregate, a window or a variable in an incremental load, which reads a table in parts; use a query")
 		p.require(t.Mode != Overwrite, prefix+"mode", "cannot be overwrite in an incremental load, which would keep only the newest rows; use upsert or append")
 		p.require(t.IfExists != "drop", prefix+"if_exists", "cannot be drop in an incremental load, which would keep only the newest rows")
 	}

@@ -46,6 +46,12 @@ func (i Identifier) Matches(name string) bool {
 	return name == i.Text || i.IsPattern() && matches(i.Text, name)
 }
 
+var acrossRows = regexp.MustCompile(`(?i)^(\s|/\*(?s:.*?)\*/|sql_\w+)*distinct(row)?\b|:=|\)\s*over\b|` +
+	`\b(count|sum|avg|min|max|group_concat|st_collect|every|bool_(and|or)|bit_(and|or|xor)|std(dev)?(_\w+)?|var(iance|_\w+)|\w+agg)\s*\(`)
+
+// AcrossRows reports whether a select list may give other results for each range of a table than for the whole.
+func AcrossRows(list string) bool { return acrossRows.MatchString(list) }
+
 // HidesValues reports whether some rule keeps columns or rows of this source from the target.
 func (c *Config) HidesValues() bool {
 	return slices.ContainsFunc(c.Tables, func(r Rule) bool {

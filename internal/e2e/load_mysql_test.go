@@ -63,6 +63,9 @@ func TestLoadSyncsADatabaseToMySQL(t *testing.T) {
 
 func TestLoadIntoMySQLTables(t *testing.T) {
 	eachMySQLTarget(t, func(t *testing.T, l *loads, src, dst *dbtest.Source) {
+		if err := dst.Run("SELECT nothing"); strings.Contains(err.Error(), "Unknown error") {
+			t.Skip("this build lacks its messages, which name columns and count rows")
+		}
 		src.Exec(t, loadPadded+"; "+loadPeople+"; "+loadDirty)
 		dst.Exec(t, "CREATE TABLE t (id BIGINT PRIMARY KEY, name VARCHAR(9) CHARACTER SET latin1, age DOUBLE, note VARCHAR(9) DEFAULT 'new')")
 		requireModes(t, l, dst)

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plumline/plumline"
 	"github.com/plumline/plumline/internal/dbtest"
 	"github.com/plumline/plumline/internal/e2e"
 )
@@ -65,14 +64,21 @@ func (l *loads) run(name string, args ...string) (stdout, stderr string, code in
 	return out.String(), log.String(), cmd.ProcessState.ExitCode()
 }
 
+type loadStatus struct {
+	State        string
+	RowsRead     int64 `json:"rows_read"`
+	RowsWritten  int64 `json:"rows_written"`
+	RowsRejected int64 `json:"rows_rejected"`
+}
+
 // load requires success, and returns the status of the first table.
-func (l *loads) load(args ...string) plumline.LoadStatus {
+func (l *loads) load(args ...string) loadStatus {
 	l.t.Helper()
 	out, log, code := l.run("snapshot", append(args, "--json")...)
 	if code != 0 {
 		l.t.Fatalf("snapshot %q exited with %d:\n%s", args, code, log)
 	}
-	var s plumline.Status
+	var s struct{ Loads []loadStatus }
 	check(l.t, json.Unmarshal([]byte(out), &s))
 	return s.Loads[0]
 }
@@ -174,7 +180,7 @@ func TestLoadReadsWhatItIsAskedFor(t *testing.T) {
 		l.fails("has no column id", "--table", "people", "--into", "wide", "--mode", "append")
 		l.fails("nobody", "--table", "nobody")
 		l.fails("no such table", "--table", "people", "--into", "absent", "--if-missing", "fail")
-		l.fails("Unknown column", "--table", "people", "--where", "nothing = 1")
+		l.fails("ERROR 1054", "--table", "people", "--where", "nothing = 1")
 		l.fails("--where is empty", "--table", "people", "--where", "")
 		l.fails("--mode must be", "--mode", "merge")
 
@@ -195,6 +201,8 @@ func TestLoadSplitsByAColumnWithNulls(t *testing.T) {
 			l.load("--table", "loose", "--split-by", column, "--where", "id % 100 <> 1 OR id = 1", "--chunk-size", "512KiB")
 			agree(t, src, "SELECT count(*), count(*), sum(id) FROM loose WHERE id % 100 <> 1 OR id = 1", dst, "SELECT count(*), count(DISTINCT id), sum(id) FROM "+src.Name+".loose")
 		}
+		l.load("--table", "padded", "--select", "count(*) AS n", "--into", "counted", "--chunk-size", "512KiB")
+		holds(t, dst, "SELECT n FROM "+src.Name+".counted", fmt.Sprint(paddedRows))
 	})
 }
 
@@ -356,8 +364,8 @@ tables:
 		holds(t, dst, "SELECT count(*) FROM "+a.Name+".everyone", "6")
 
 		l = newLoads(t, a.URL, dst.URL)
-		l.configure("tables: [{match: '*.people', exclude_columns: [nmae]}]")
-		l.fails("names the column nmae", "--table", "people")
+		l.configure("tables: [{match: '*.people', exclude_columns: [surname]}]")
+		l.fails("names the column surname", "--table", "people")
 		l.configure("loads: [{from: [{table: people}, {query: \"SELECT 4 AS id, 'di' AS name\"}], into: both, rename: [{column: name, to: called}]}]")
 		l.load()
 		holds(t, dst, "SELECT id, called FROM "+a.Name+`."both"`, "1 ann; 2 bob; 3 cy; 4 di")

@@ -1,6 +1,7 @@
 package mysqltarget
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -71,7 +72,7 @@ func (c *Conn) judge(ctx context.Context, outcome source.Outcome, err error) err
 	warnings, err := c.Query(ctx, "SHOW WARNINGS")
 	for _, warning := range warnings {
 		if !slices.Contains(harmless, warning[1]) {
-			return refuse(warning[2])
+			return refuse(cmp.Or(warning[2], "warning "+warning[1]))
 		}
 	}
 	if err == nil && len(warnings) < outcome.Warnings {
