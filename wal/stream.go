@@ -109,8 +109,9 @@ type batch struct {
 const (
 	batchSize = 256 << 10
 	// gather is the pause after all that had arrived was read. The server writes each message by
-	// itself, and would spend much of its time waking a reader that waits.
-	gather = time.Millisecond
+	// itself, which costs it more than decoding does unless they pile up into few packets. A stream
+	// that is behind can afford a longer pause.
+	gather, gatherBehind = time.Millisecond, 25 * time.Millisecond
 )
 
 func (s *Stream) receive(ctx context.Context, empty <-chan *batch, full chan<- *batch) error {
@@ -132,13 +133,15 @@ func (s *Stream) receive(ctx context.Context, empty <-chan *batch, full chan<- *
 			b.messages = change.AppendValue(b.messages, message)
 		}
 		b.arrived = time.Now()
-		drained := len(b.messages) < batchSize/4
+		drained := len(b.messages) < batchSize/16
 		select {
 		case full <- b:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-		if drained {
+		if head := s.Head(); drained && !head.Idle && time.Since(head.Time) > time.Second {
+			time.Sleep(gatherBehind)
+		} else if drained {
 			time.Sleep(gather)
 		}
 	}
