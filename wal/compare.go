@@ -210,7 +210,11 @@ func compareParts(ctx context.Context, c *pgsource.Conn, old, next *schema.Table
 	return steps, "", nil
 }
 
-var rangeBound = regexp.MustCompile(`^FOR VALUES FROM \('?([^']*)'?\) TO \('?([^']*)'?\)$`)
+var (
+	rangeBound = regexp.MustCompile(`^FOR VALUES FROM \('?([^']*)'?\) TO \('?([^']*)'?\)$`)
+	// numberLike matches the types whose binary form is one integer.
+	numberLike = regexp.MustCompile(`^(smallint|integer|bigint|date|timestamp.* zone)$`)
+)
 
 // rangeOf returns a partition's range, if that is one of integers or times and has a start.
 func rangeOf(t *schema.Table, part *schema.Part) *change.Range {
@@ -220,7 +224,7 @@ func rangeOf(t *schema.Table, part *schema.Part) *change.Range {
 		return nil
 	}
 	typ := t.Columns[place].Type
-	if !slices.Contains([]string{"smallint", "integer", "bigint", "date"}, typ) && !strings.HasSuffix(typ, "time zone") || strings.HasPrefix(typ, "time ") || strings.HasPrefix(typ, "time(") {
+	if !numberLike.MatchString(typ) {
 		return nil
 	}
 	r, native := &change.Range{Column: place}, value.NativeType(typ)

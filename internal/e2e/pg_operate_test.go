@@ -105,6 +105,66 @@ func TestPgSlot(t *testing.T) {
 	})
 }
 
+func TestPgSourceInTrouble(t *testing.T) {
+	t.Parallel()
+	dbtest.EachPostgresSourceBuild(t, func(t *testing.T, source dbtest.Build) {
+		dbtest.EachTargetBuild(t, func(t *testing.T, target dbtest.Build) {
+			// Only sessions that ask for it wait for this standby, which never comes.
+			server, err := dbtest.StartPostgres(source, dbtest.Options{Settings: []string{"wal_level=logical", "synchronous_standby_names=ghost", "synchronous_commit=local"}})
+			check(t, err)
+			t.Cleanup(server.Close)
+			p := newPgPipeline(t, server.NewSource(t), dbtest.Mirror(t, target))
+			p.src.Exec(t, "CREATE TABLE a (id integer PRIMARY KEY); CREATE TABLE b (id integer PRIMARY KEY)")
+			p.start()
+			p.requireEqual()
+			p.step("a", 0, "INSERT INTO a VALUES (0)")
+
+			// The stream has passed this commit, and no chunk can see it yet.
+			writer, committed := p.src.Conn(t), make(chan error, 1)
+			go func() { committed <- writer.Run("SET synchronous_commit = on; INSERT INTO a VALUES (1)") }()
+			eventually(t, "the row arrives", func() bool { return p.dst.Value(t, "SELECT count(*) FROM a") == "2" })
+			p.command(0, "resync", "a")
+			eventually(t, "the copy waits", func() bool { return strings.Contains(p.table("a").Reason, "waiting for a transaction") })
+			p.src.Exec(t, "RESET ROLE; SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+			check(t, <-committed)
+			p.requireEqual()
+
+			server.Kill()
+			check(t, server.Restart())
+			p.step("b", 0, "INSERT INTO b VALUES (1)")
+			if !source.AtLeast("13") {
+				return
+			}
+			p.stop()
+			check(t, server.Restart("max_slot_wal_keep_size=0"))
+			p.src.Exec(t, "RESET ROLE")
+			eventually(t, "the source gives the slot up", func() bool {
+				p.src.Exec(t, "INSERT INTO b SELECT max(id) + 1 FROM b; SELECT pg_switch_wal(); CHECKPOINT")
+				return p.slots("wal_status")[0] == "lost"
+			})
+			check(t, server.Restart("max_slot_wal_keep_size=1GB"))
+			p.start()
+			if p.requireEqual(); !strings.Contains(p.Log(), "was invalidated") {
+				t.Error("the log does not say why the tables were copied")
+			}
+		})
+	})
+}
+
+func TestPgRefusedStartLeavesNoSlot(t *testing.T) {
+	eachPgPair(t, func(t *testing.T, p *pgPipeline) {
+		p.src.Exec(t, "CREATE TABLE a (id integer PRIMARY KEY)")
+		p.dst.Exec(t, "CREATE TABLE a (id integer)")
+		own := newPgPipeline(t, p.src, p.src.Target, "--target-schema", "mirror")
+		for p, cause := range map[*pgPipeline]string{p: "is in the way", own: "one database"} {
+			check(t, p.Spawn("run"))
+			if code := p.exit(); code != 1 || !strings.Contains(p.Log(), cause) || len(p.slots("slot_name")) > 0 {
+				t.Errorf("run exited with %d and left the slots %q, where the cause is: %s", code, p.slots("slot_name"), cause)
+			}
+		}
+	})
+}
+
 func TestPgGivenPublicationAndSlot(t *testing.T) {
 	eachPgPair(t, func(t *testing.T, p *pgPipeline) {
 		slot := "given_" + p.src.User

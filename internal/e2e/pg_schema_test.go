@@ -31,6 +31,12 @@ func TestPgRows(t *testing.T) {
 		p.step("made", 0, "INSERT INTO made (id, title, body) VALUES (2, '', ''), (3, NULL, 'x\"\\'); UPDATE made SET id = 4 WHERE id = 2")
 		p.step("made", 0, "UPDATE made SET title = 'b'")
 		p.step("doc", 0, "BEGIN; INSERT INTO doc VALUES (50); TRUNCATE doc, child; INSERT INTO doc VALUES (51); SAVEPOINT s; INSERT INTO doc VALUES (52); ROLLBACK TO s; COMMIT")
+		if p.src.Server.AtLeast("18") {
+			p.step("made", 1, "ALTER TABLE made ADD loud text GENERATED ALWAYS AS (upper(title)) VIRTUAL")
+			p.step("made", 0, "UPDATE made SET title = 'c'")
+		}
+		p.step("loose", 1, "CREATE TABLE loose (n integer, half numeric(4,1) GENERATED ALWAYS AS (n / 3.0) STORED); ALTER TABLE loose REPLICA IDENTITY FULL; INSERT INTO loose VALUES (1), (1)")
+		p.step("loose", 0, "UPDATE loose SET n = 2 WHERE ctid = '(0,1)'")
 		p.step("doc", 0, "INSERT INTO doc SELECT i, i, repeat('x', 100) FROM generate_series(100, 30000) i")
 	})
 }

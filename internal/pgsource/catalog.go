@@ -53,6 +53,8 @@ type catalog struct {
 	server *Server
 	roots  []*relation
 	types  dataTypes
+	// oids is an SQL array of those of all relations.
+	oids string
 }
 
 // allTables leaves out what belongs to the server, to an extension, or to a pipeline that writes here.
@@ -108,10 +110,10 @@ func (c *Conn) readCatalog(ctx context.Context, condition string) (*catalog, err
 			root.leaves = append(root.leaves, r)
 		}
 	}
-	oids := oidArray(slices.Collect(maps.Keys(all)))
-	types, err := c.readAttributes(ctx, oids, all)
+	cat.oids = oidArray(slices.Collect(maps.Keys(all)))
+	types, err := c.readAttributes(ctx, cat.oids, all)
 	if err == nil {
-		err = c.readIndexes(ctx, oids, all)
+		err = c.readIndexes(ctx, cat.oids, all)
 	}
 	if err == nil {
 		err = c.readExpressions(ctx, cat.roots)
@@ -126,7 +128,7 @@ func (c *Conn) readAttributes(ctx context.Context, oids string, all map[uint32]*
 	rows, err := c.Query(ctx, `SELECT attrelid, attnum, attname, atttypid, atttypmod, format_type(atttypid, atttypmod), xmin, attnotnull,
 			attgenerated, atthasmissing, array_to_string(attmissingval, ''),
 			CASE WHEN attgenerated <> '' THEN (SELECT string_agg(refobjsubid::text, ' ') FROM pg_depend p
-				WHERE refclassid = 'pg_class'::regclass AND refobjid = attrelid AND refobjsubid NOT IN (0, attnum) AND (
+				WHERE refclassid = 'pg_class'::regclass AND refobjid = attrelid AND refobjsubid > 0 AND refobjsubid <> attnum AND (
 					classid = refclassid AND objid = attrelid AND objsubid = attnum OR
 					classid = 'pg_attrdef'::regclass AND objid = (SELECT oid FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum))) END,
 			CASE WHEN attcollation NOT IN (0, 100) THEN (SELECT format('%s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = attcollation) END

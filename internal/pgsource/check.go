@@ -101,7 +101,7 @@ func (c *Conn) Check(ctx context.Context, cfg *config.Config, wanted func(schema
 	s := survey{publications: []*publication{nil}}
 	err = c.atOnce(ctx, func() (err error) {
 		if s.catalog, err = c.readCatalog(ctx, allTables); err == nil && p.own == nil {
-			s.publications, err = p.read(ctx, c)
+			s.publications, err = p.read(ctx, c, "true")
 		}
 		return err
 	})

@@ -17,6 +17,7 @@ const (
 	codeDenied      = "42501"
 	codeLockTimeout = "55P03"
 	codeInUse       = "55006"
+	codeNoObject    = "42704"
 	codeNoTable     = "42P01"
 )
 

@@ -51,6 +51,9 @@ func (l *Link) Receive(ctx context.Context) ([]byte, error) {
 		case *pgproto3.CopyData:
 			return m.Data, nil
 		case *pgproto3.ErrorResponse:
+			if m.Code == codeNoObject {
+				m.Message += "; if it was made after the slot's position, stop the daemon and drop the slot, and all tables are copied again"
+			}
 			err = pgconn.ErrorResponseToPgError(m)
 		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
 			err = errors.New("the server has ended the stream")

@@ -54,7 +54,8 @@ type publication struct {
 }
 
 // read returns the publications in the order of their Names, with nil for one that does not exist.
-func (p *Publisher) read(ctx context.Context, c *Conn) ([]*publication, error) {
+// Of their tables it reads those that meet a condition on prrelid.
+func (p *Publisher) read(ctx context.Context, c *Conn, tables string) ([]*publication, error) {
 	viaRoot, filtered, schemas := "false", "false", ""
 	if c.Version >= 130000 {
 		viaRoot = "pubviaroot"
@@ -65,7 +66,7 @@ func (p *Publisher) read(ctx context.Context, c *Conn) ([]*publication, error) {
 	var found []*publication
 	for _, name := range p.Names() {
 		rows, err := c.Query(ctx, `SELECT p.xmin, puballtables, pubinsert AND pubtruncate, pubupdate AND pubdelete, `+viaRoot+`, e.* FROM pg_publication p
-			LEFT JOIN (SELECT prpubid, prrelid, oid, prrelid::regclass::text, `+filtered+` FROM pg_publication_rel `+schemas+`) e ON prpubid = p.oid
+			LEFT JOIN (SELECT prpubid, prrelid, oid, prrelid::regclass::text, `+filtered+` FROM pg_publication_rel WHERE `+tables+` `+schemas+`) e ON prpubid = p.oid
 			WHERE pubname = `+Literal(name))
 		if err != nil {
 			return nil, err
@@ -133,11 +134,20 @@ type survey struct {
 	publications []*publication
 }
 
-func (p *Publisher) survey(ctx context.Context, c *Conn, condition string) (s survey, err error) {
+// survey reads all tables, or only the one that has the OID or a partition with it.
+func (p *Publisher) survey(ctx context.Context, c *Conn, only uint32) (s survey, err error) {
+	condition, members := allTables, "true"
+	if only != 0 {
+		condition += fmt.Sprintf(" AND c.oid = coalesce(pg_partition_root(%d::oid), %[1]d::oid)", only)
+	}
 	err = c.atOnce(ctx, func() (err error) {
-		if s.catalog, err = c.readCatalog(ctx, condition); err == nil {
-			s.publications, err = p.read(ctx, c)
+		if s.catalog, err = c.readCatalog(ctx, condition); err != nil {
+			return err
 		}
+		if only != 0 {
+			members = "prrelid = ANY (" + s.oids + ")"
+		}
+		s.publications, err = p.read(ctx, c, members)
 		return err
 	})
 	if err == nil && !p.intact(s.publications) {
@@ -151,7 +161,7 @@ func (p *Publisher) survey(ctx context.Context, c *Conn, condition string) (s su
 func (p *Publisher) Survey(ctx context.Context, c *Conn) ([]*schema.Table, error) {
 	p.changing.Lock()
 	defer p.changing.Unlock()
-	s, err := p.survey(ctx, c, allTables)
+	s, err := p.survey(ctx, c, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +174,7 @@ func (p *Publisher) Survey(ctx context.Context, c *Conn) ([]*schema.Table, error
 		}
 	}
 	if statements != nil {
-		if s, err = p.survey(ctx, c, allTables); err != nil {
+		if s, err = p.survey(ctx, c, 0); err != nil {
 			return nil, err
 		}
 	}
@@ -177,7 +187,7 @@ func (p *Publisher) Survey(ctx context.Context, c *Conn) ([]*schema.Table, error
 
 // Lookup returns the definition of the table that has the OID, or has a partition with it, or nil.
 func (p *Publisher) Lookup(ctx context.Context, c *Conn, oid uint32) (*schema.Table, error) {
-	s, err := p.survey(ctx, c, fmt.Sprintf("c.oid = coalesce(pg_partition_root(%d::oid), %[1]d::oid) AND %s", oid, allTables))
+	s, err := p.survey(ctx, c, oid)
 	if err != nil || len(s.roots) == 0 {
 		return nil, err
 	}
@@ -248,7 +258,7 @@ func (p *Publisher) table(s survey, r *relation) *schema.Table {
 		for _, oid := range append([]uint32{leaf.oid, leaf.namespace, r.namespace}, leaf.above...) {
 			part.Member, filtered = cmp.Or(part.Member, pub.entries[oid]), filtered || pub.filtered[oid]
 		}
-		if part.Direct = pub.entries[leaf.oid] != ""; p.own == nil && (pub.allTables || part.Member != "") {
+		if part.Direct = pub.entries[leaf.oid] != ""; pub.allTables || part.Member != "" {
 			part.Member += "@" + pub.stamp
 		}
 		switch name := Quote(pub.name); {

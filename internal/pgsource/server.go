@@ -77,9 +77,6 @@ func Open(ctx context.Context, a Address, target int) (*Server, error) {
 		return nil, err
 	}
 	s.Version, s.Product, s.encoding, s.standby, s.account = int(number(row[0])), "PostgreSQL "+row[1], row[2], row[3] == "t", row[4]
-	if s.Version < 120000 {
-		return nil, fmt.Errorf("source %s is %s; Plumline needs PostgreSQL 12 or later", a, s.Product)
-	}
 	// Some managed services hide the system's identifier.
 	system, err := c.row(ctx, "SELECT system_identifier FROM pg_control_system()")
 	if s.ID = change.PostgresServer + row[5]; err == nil {
@@ -119,6 +116,11 @@ func (s *Server) connect(ctx context.Context, replication bool) (*Conn, error) {
 	var err error
 	if c.pg, err = pgconn.ConnectConfig(ctx, config); err != nil {
 		return nil, s.describeConnectError(err, replication)
+	}
+	version, major := c.pg.ParameterStatus("server_version"), 0
+	if _, _ = fmt.Sscanf(version, "%d", &major); major < 12 {
+		c.Close()
+		return nil, fmt.Errorf("source %s is PostgreSQL %s; Plumline needs PostgreSQL 12 or later", s.Address, version)
 	}
 	if _, err := c.row(ctx, session); err != nil {
 		c.Close()

@@ -127,7 +127,7 @@ func (p *Publisher) SlotFor(own string) string { return cmp.Or(p.config.Postgres
 
 // Continues returns ErrLost unless the slot can go on from a position of this server.
 func (p *Publisher) Continues(ctx context.Context, c *Conn, name string, from change.Position) error {
-	publications, err := p.read(ctx, c)
+	publications, err := p.read(ctx, c, "false")
 	if err != nil {
 		return err
 	}
@@ -171,6 +171,11 @@ func (p *Publisher) Start(ctx context.Context, c *Conn, name string) (from chang
 	slot, err := c.Slot(ctx, name)
 	if err == nil && slot != nil && (slot.lost || p.config.Postgres.Slot == "") {
 		slot, err = nil, c.DropSlot(ctx, name)
+	} else if err == nil && slot != nil {
+		// A stored position must not go on across new publications, should this start be cut short.
+		if err = c.Evict(ctx, name); err == nil {
+			err = c.Exec(ctx, "SELECT pg_replication_slot_advance("+Literal(name)+", pg_current_wal_lsn())")
+		}
 	}
 	if err == nil {
 		err = p.make(ctx, c)
