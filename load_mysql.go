@@ -1,6 +1,7 @@
 package plumline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -209,6 +210,11 @@ func (s *mysqlLoadSource) input(ctx context.Context, r *reading) (*load.Input, e
 			}
 		}
 		if r.query != "" || r.from.view {
+			if s.toMySQL {
+				reads, err := c.Reads(ctx, cmp.Or(r.query, "SELECT *"+reader.selection.From()))
+				r.reads = append(r.reads, reads...)
+				return err
+			}
 			return nil
 		}
 		database := r.from.Name.Database

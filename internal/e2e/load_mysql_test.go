@@ -57,6 +57,8 @@ func TestLoadSyncsADatabaseToMySQL(t *testing.T) {
 		own := newLoads(t, dst.URL, dst.AdminURL)
 		own.fails("its own source", "--before", "DELETE FROM people")
 		own.fails("its own source", "--query", "SELECT id FROM people p", "--into", "people", "--mode", "overwrite")
+		dst.Exec(t, "CREATE VIEW shifted AS SELECT id + 9 AS id FROM people")
+		own.fails("its own source", "--table", "shifted", "--into", "people", "--mode", "append")
 		holds(t, dst, "SELECT count(*) FROM people", "3")
 	})
 }

@@ -56,6 +56,8 @@ type Conn struct {
 	own, zone string
 	// settings is the statement that set those in force.
 	settings string
+	// buffer serves all writers in turn.
+	buffer []byte
 }
 
 // rowMode refuses a value that a column would change, but takes the zero and impossible dates, and the

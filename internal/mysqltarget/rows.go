@@ -38,7 +38,8 @@ type Writer struct {
 	utc     bool
 	// before and after surround each value, to turn it into what its column takes.
 	before, after []string
-	out           []byte
+	// out is the connection's buffer, while Write runs.
+	out []byte
 }
 
 // NewWriter returns a Writer for one of config's modes. Only an update needs the places of the key.
@@ -70,6 +71,8 @@ func spell(name string) string { return strings.Replace(name, "utf8mb3", "utf8",
 // Write stores all of the rows or none, and returns how many. It returns a *Refusal if a row is at fault.
 func (w *Writer) Write(ctx context.Context, rows Rows, count int64) (written int64, err error) {
 	c := w.conn
+	w.out = c.buffer
+	defer func() { c.buffer, w.out = w.out, nil }()
 	// The tables of an overwrite come in any order, and a REPLACE must not cascade.
 	if err := c.forRows(ctx, w.utc, w.mode != config.Overwrite && w.mode != config.Replace); err != nil {
 		return 0, err

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -90,4 +91,22 @@ func (s *Server) Instance(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return s.ID + " " + strings.Join(rows[0], " "), nil
+}
+
+var qualifiedTable = regexp.MustCompile("(?:from|join|\\() ?(" + namePattern + `\.` + namePattern + ")(?:[^.]|$)")
+
+// Reads returns the tables that a query reads, also through views. It returns none if the account may
+// not see the server's plan.
+func (c *Conn) Reads(ctx context.Context, query string) (tables []schema.Name, err error) {
+	if err := c.Exec(ctx, c.server.dialect.explain+query); err != nil && (code(err) == 0 || Transient(err)) {
+		return nil, err
+	}
+	// A note has the query as the server has rewritten it.
+	err = c.scan(ctx, "SHOW WARNINGS", func(row []string) {
+		for _, match := range qualifiedTable.FindAllStringSubmatch(row[2], -1) {
+			names := unquoteNames(match[1])
+			tables = append(tables, schema.Name{Database: names[0], Table: names[1]})
+		}
+	})
+	return tables, err
 }

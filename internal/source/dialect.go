@@ -32,6 +32,8 @@ type dialect struct {
 	anchoredTypes bool
 	// collations selects the number, character set and name of each collation.
 	collations string
+	// explain starts an EXPLAIN that leaves the rewritten query in a note.
+	explain string
 }
 
 func dialectOf(version string) (dialect, error) {
@@ -55,6 +57,7 @@ const collations = "SELECT ID, CHARACTER_SET_NAME, COLLATION_NAME FROM informati
 func mariaDBDialect(version int) dialect {
 	d := dialect{
 		collations: collations,
+		explain:    "EXPLAIN EXTENDED ",
 		mariaDB:    true,
 		session:    "max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0",
 		// There is no server_uuid, and server_uid changes with the port and the network card.
@@ -77,6 +80,7 @@ func mariaDBDialect(version int) dialect {
 func mySQLDialect(version int) dialect {
 	d := dialect{
 		collations:     collations,
+		explain:        "EXPLAIN FORMAT=TRADITIONAL ",
 		session:        "max_execution_time = 0",
 		identity:       "@@server_uuid",
 		gtids:          "@@gtid_mode = 'ON'",
