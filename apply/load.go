@@ -52,7 +52,7 @@ func (h Hold) SkipCollected(j *Job) error {
 	return nil
 }
 
-// Index builds the loaded shadow's key, and gathers its statistics.
+// Index builds the loaded shadow's key, and sees to its statistics.
 func (j *Job) Index(ctx context.Context) error {
 	if j.State.Copy.InPlace || j.Progress.Indexed {
 		return nil
@@ -61,7 +61,7 @@ func (j *Job) Index(ctx context.Context) error {
 		if err := c.BuildIndexes(ctx, j.shadow); err != nil {
 			return change.Step{}, err
 		}
-		c.Queue("ANALYZE " + j.shadow.Quoted())
+		c.Analyze(j.shadow)
 		return change.Step{Loaded: true, Indexed: true}, j.checkKeys(ctx, c)
 	})
 }

@@ -72,7 +72,7 @@ func (j *Job) shape(ctx context.Context, c *target.Conn, patience time.Duration,
 		return c.BuildIndexes(ctx, j.final)
 	})
 	if err == nil {
-		c.Queue("ANALYZE " + j.final.Quoted())
+		c.Analyze(j.final)
 	}
 	return err
 }

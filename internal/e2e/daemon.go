@@ -29,14 +29,16 @@ type Daemon struct {
 	StateDir string
 	Process  *dbtest.Process // the latest
 
-	binary, dir string
+	Binary string
+
+	dir string
 }
 
 // NewDaemon prepares a pipeline and starts nothing.
 func NewDaemon(source, target string, flags ...string) (*Daemon, error) {
 	d := &Daemon{Source: source, Target: target, Flags: flags}
 	var err error
-	if d.binary, err = Binary(); err != nil {
+	if d.Binary, err = Binary(); err != nil {
 		return nil, err
 	}
 	if d.dir, err = dbtest.ScratchDir("daemon"); err != nil {
@@ -65,7 +67,7 @@ func (d *Daemon) Command(name string, args ...string) *exec.Cmd {
 	case "check", "verify":
 		settings = ends
 	}
-	cmd := exec.Command(d.binary, slices.Concat([]string{name}, settings, args)...)
+	cmd := exec.Command(d.Binary, slices.Concat([]string{name}, settings, args)...)
 	cmd.Dir = d.dir
 	// A developer's own PLUMLINE_SOURCE and the like must not reach the pipeline.
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PLUMLINE_") }), d.Env...)

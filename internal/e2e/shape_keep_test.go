@@ -19,9 +19,9 @@ func TestDeletedRowsAreKept(t *testing.T) {
 func testKeeping(t *testing.T, src *dbtest.Source, dst *dbtest.Target, onDelete string) {
 	settings := rule(src, "*", "on_delete: "+onDelete)
 	p := running(t, src, dst, `CREATE TABLE a (id INT PRIMARY KEY, v VARCHAR(9)) PARTITION BY RANGE (id) (PARTITION old VALUES LESS THAN (2), PARTITION new VALUES LESS THAN MAXVALUE);
-CREATE TABLE log (v INT); CREATE TABLE parent (id INT PRIMARY KEY);
+CREATE TABLE notes (v INT); CREATE TABLE parent (id INT PRIMARY KEY);
 CREATE TABLE child (id INT PRIMARY KEY, parent INT, FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE);
-INSERT INTO a VALUES (1, '1'), (2, '2'), (3, '3'), (4, '4'), (5, '5'); INSERT INTO log VALUES (1), (1), (2);
+INSERT INTO a VALUES (1, '1'), (2, '2'), (3, '3'), (4, '4'), (5, '5'); INSERT INTO notes VALUES (1), (1), (2);
 INSERT INTO parent VALUES (1), (2); INSERT INTO child VALUES (1, 1), (2, 2)`, settings)
 	// A star follows a marked row.
 	expect := func(table, columns, want string) {
@@ -33,17 +33,17 @@ INSERT INTO parent VALUES (1), (2); INSERT INTO child VALUES (1, 1), (2, 2)`, se
 		p.shows(fmt.Sprintf(`SELECT (%s || %s) COLLATE "C" FROM %s ORDER BY 1`, columns, mark, table), want)
 	}
 	p.does(`BEGIN; INSERT INTO a VALUES (6, '6'); DELETE FROM a WHERE id = 6; UPDATE a SET v = '20' WHERE id = 2; DELETE FROM a WHERE id IN (2, 3);
-DELETE FROM log WHERE v = 1 LIMIT 1; UPDATE log SET v = 3 WHERE v = 2; DELETE FROM parent WHERE id = 1; COMMIT;
+DELETE FROM notes WHERE v = 1 LIMIT 1; UPDATE notes SET v = 3 WHERE v = 2; DELETE FROM parent WHERE id = 1; COMMIT;
 ALTER TABLE a DROP PARTITION old; INSERT INTO a VALUES (3, '30'); UPDATE parent SET id = 7 WHERE id = 2`)
 	all := func() {
 		t.Helper()
 		expect("a", "id || ':' || v", "1:1*; 2:20*; 3:30; 4:4; 5:5; 6:6*")
-		expect("log", "v::text", "1; 1*; 3")
+		expect("notes", "v::text", "1; 1*; 3")
 		expect("child", "id || ':' || parent", "1:1*; 2:7")
 	}
 	all()
 	p.requireCopiesAtMost(1)
-	p.command(0, "resync", "a", "log", "child")
+	p.command(0, "resync", "a", "notes", "child")
 	p.wait()
 	all()
 	dst.Exec(t, "UPDATE a SET v = 'wrong' WHERE id = 4")
@@ -53,9 +53,9 @@ ALTER TABLE a DROP PARTITION old; INSERT INTO a VALUES (3, '30'); UPDATE parent 
 	// A delete that the binlog lacks is found by a copy, and this one also changes a type.
 	p.does("SET sql_log_bin = 0; DELETE FROM a WHERE id = 4; SET sql_log_bin = 1; ALTER TABLE a MODIFY v INT")
 	expect("a", "id || ':' || (v + 0)", "1:1*; 2:20*; 3:30; 4:4*; 5:5; 6:6*")
-	p.does("TRUNCATE a; TRUNCATE log")
+	p.does("TRUNCATE a; TRUNCATE notes")
 	expect("a", "id::text", "1*; 2*; 3*; 4*; 5*; 6*")
-	expect("log", "v::text", "1*; 1*; 3*")
+	expect("notes", "v::text", "1*; 1*; 3*")
 
 	p.reconfigure(rule(src, "a", "on_delete: "+onDelete+", filter: 'id > 2', mask: [{column: v, with: redact}], computed: [{name: next, sql: 'id + 1'}]"))
 	expect("a", "next || coalesce(v, '')", "4*; 5*; 6*; 7*")

@@ -56,6 +56,8 @@ type Server struct {
 	Version int
 
 	application string
+	// autovacuum says that the server gathers statistics by itself.
+	autovacuum bool
 	// feed is set while a Loader has chosen gpfdist.
 	feed *atomic.Pointer[gpfdist.Server]
 }
@@ -73,12 +75,13 @@ func Open(ctx context.Context, a Address, application string) (*Server, error) {
 	row, err := c.Row(ctx, `SELECT version(), current_setting('server_encoding'), pg_is_in_recovery(),
 		EXISTS (SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 			WHERE nspname = 'pg_catalog' AND relname = 'gp_distribution_policy'),
-		(SELECT setting FROM pg_settings WHERE name = 'server_version_num')`)
+		(SELECT setting FROM pg_settings WHERE name = 'server_version_num'), current_setting('autovacuum')`)
 	if err != nil {
 		return nil, err
 	}
 	s.Product, s.Greenplum = productName(row[0]), row[3] == "t"
 	s.Version, _ = strconv.Atoi(row[4])
+	s.autovacuum = row[5] == "on" && !s.Greenplum
 	switch {
 	case s.Version < 90400:
 		return nil, fmt.Errorf("target %s is %s; Plumline needs Greenplum 6, PostgreSQL 9.6, or later", a, s.Product)
