@@ -172,7 +172,8 @@ func (s *shaping) judgeTable(p *pipeline, t *randomTable) {
 		return p.dst.Query(s.t, fmt.Sprintf("SELECT %s FROM shaped.%s WHERE %s AND %s", strings.Join(got, ", "), t.name, mine, condition))
 	}
 	s.requireRows(t, wanted, read(present))
-	if key != nil {
+	// Under its origin, a shared table also keeps the rows of earlier tables of that name, which had other keys.
+	if key != nil && (!s.shares || s.onDelete == "delete") {
 		s.requireKeys(t, key, read("true"))
 	}
 }
@@ -210,8 +211,8 @@ func (s *shaping) requireKeys(t *randomTable, key []int, rows [][]string) {
 		}
 	}
 	for old := range s.seen[t] {
-		// A row also goes when it leaves the filter, or its table's name.
-		if s.onDelete != "delete" && !s.filters && !s.shares && !keys[old] {
+		// A row also goes when it leaves the filter.
+		if s.onDelete != "delete" && !s.filters && !keys[old] {
 			s.t.Fatalf("%s has lost the row with the key %s", t.name, old)
 		}
 	}
