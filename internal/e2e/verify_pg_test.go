@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/plumline/plumline/internal/dbtest"
@@ -13,6 +14,7 @@ func followPostgres(t *testing.T, src *dbtest.PostgresSource, dst *dbtest.Target
 }
 
 func TestVerifyRepairsFromPostgres(t *testing.T) {
+	t.Parallel()
 	dbtest.EachPostgresPair(t, func(t *testing.T, src *dbtest.PostgresSource, dst *dbtest.Target) {
 		src.Exec(t, `CREATE TYPE mood AS ENUM ('a', 'b'); CREATE TABLE users (id int PRIMARY KEY, mail text, m mood, tags float8[], doc jsonb);
 			CREATE TABLE keyless AS SELECT 1 v; CREATE TABLE trail (v int)`)
@@ -37,6 +39,7 @@ tables:
 }
 
 func TestVerifyUnderPgbench(t *testing.T) {
+	t.Parallel()
 	dbtest.EachPostgresPair(t, func(t *testing.T, src *dbtest.PostgresSource, dst *dbtest.Target) {
 		runTool(t, src.Pgbench("--initialize", "--quiet"))
 		src.Exec(t, "ALTER TABLE pgbench_history REPLICA IDENTITY FULL")
@@ -55,6 +58,25 @@ func TestVerifyUnderPgbench(t *testing.T) {
 		requireLines(t, p.command(1, "verify", "pgbench_accounts"), "1 difference in", "aid=-1: only on the target")
 		if writer.Ended() {
 			t.Fatalf("pgbench ended early:\n%s", writer.Log())
+		}
+	})
+}
+
+func TestAuditMendsAMaskedTableFromPostgres(t *testing.T) {
+	t.Parallel()
+	dbtest.EachPostgresPair(t, func(t *testing.T, src *dbtest.PostgresSource, dst *dbtest.Target) {
+		src.Exec(t, "CREATE TABLE users (mail text PRIMARY KEY, v int); INSERT INTO users VALUES ('secret', 1)")
+		p := followPostgres(t, src, dst)
+		p.configure(`
+mask_key: sixteen or more characters
+verify: {rows_per_second: 1000, every: 500ms}
+tables: [{match: public.users, mask: [{column: mail, with: hash}]}]`)
+		p.start()
+		check(t, p.Wait(patience))
+		dst.Exec(t, "UPDATE users SET v = 2")
+		eventually(t, "the row is mended", func() bool { return dst.Value(t, "SELECT v FROM users") == "1" })
+		if log := p.Log(); strings.Contains(log, "secret") || strings.Contains(log, "could not be verified") {
+			t.Error("the log shows a masked value, or a failure")
 		}
 	})
 }

@@ -76,7 +76,7 @@ tables: [{match: "*.orders", into: sales.orders, origin_column: shard}]`, eu.URL
 		requireLines(t, p.command(1, "verify", inUS, "eu/misspelt"), "id=1: v is 1.5 on the source, 7 on the target", "eu/"+eu.Name+".misspelt: not verified")
 		p.command(0, "verify", "--repair", "orders")
 
-		us.Server.Stop()
+		us.Server.Kill()
 		dst.Exec(t, "DELETE FROM sales.orders WHERE id = 2")
 		out := p.command(1, "verify", "--repair")
 		requireLines(t, out, inUS+": not verified", inEU+": 1 difference", inEU+": equal, 2 rows", "could not verify 1 table")

@@ -24,6 +24,7 @@ type postgresFixture struct {
 }
 
 func eachPostgresPair(t *testing.T, test func(f postgresFixture)) {
+	t.Parallel()
 	dbtest.EachPostgresPair(t, func(t *testing.T, src *dbtest.PostgresSource, dst *dbtest.Target) {
 		f := postgresFixture{fixture: newFixture(t, dst, "app"), src: src}
 		from, err := pgsource.ParseURL(src.URL, "")
