@@ -54,7 +54,7 @@ func printInteger(scratch, v []byte) []byte {
 // nativeLiteral is literal for a column of a PostgreSQL source.
 func (c *column) nativeLiteral(on side, v []byte) string {
 	switch {
-	case on == onSource && c.cast, on == onTarget && c.mirror.Stored != "" && !(c.integer() && c.native()):
+	case on == onSource && c.cast, on == onTarget && c.mirror.Stored != "" && (!c.integer() || !c.native()):
 		return ""
 	case c.notation == asNumber && strings.Trim(string(v), "-0123456789") == "":
 		return string(v)
