@@ -299,7 +299,7 @@ func (s *postgresSink) finish(ctx context.Context, reject func(change.Reject) er
 		}
 	}
 	if s.analyze {
-		s.c.Queue("ANALYZE " + s.filled.Quoted())
+		s.c.Analyze(s.filled)
 	}
 	if !s.made {
 		return s.c.Sync(ctx)
@@ -310,7 +310,7 @@ func (s *postgresSink) finish(ctx context.Context, reject func(change.Reject) er
 	if err := s.buildKey(ctx); err != nil {
 		return err
 	}
-	s.c.Queue("ANALYZE " + s.filled.Quoted())
+	s.c.Analyze(s.filled)
 	final, in := named(s.name), s.job.Inputs[0]
 	if s.existing != nil {
 		if err := s.c.Supersede(ctx, final, s.filled); err != nil {
