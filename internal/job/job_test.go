@@ -67,8 +67,6 @@ var accepted = map[string][]string{
 		"- table: o_09x - table: o_10x - table: o_11x - table: p1 - table: p2 - table: old.q into"},
 	datax{from: `{"jdbcUrl": ["jdbc:mysql://db1/shop"], "table": ["a join b using (id)"]}`, read: `"column": ["id"], "where": "x"`}.String(): {
 		"query: SELECT id FROM a join b using (id) WHERE x"},
-	datax{read: `"column": ["DISTINCT a"]`}.String():                                               {"query: SELECT DISTINCT a FROM orders"},
-	datax{read: `"column": ["max(a)", "1"], "where": "b"`}.String():                                {"query: SELECT max(a), 1 FROM orders WHERE b"},
 	datax{read: `"column": ["*"], "splitPk": "none"`, setting: `"speed": {"channel": 1}`}.String(): {"!split_by"},
 	datax{from: from("jdbc:mysql://db1/shop") + "," + from("jdbc:mysql://db2/shop")}.String(): {
 		"name: source2 url: mysql://r@db2:3306/shop", "- source: source1 table: orders - source: source2 table: orders"},

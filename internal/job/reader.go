@@ -76,10 +76,6 @@ func readReader(n node) *reader {
 	return r
 }
 
-// acrossRows finds select items that would give other results for each range of a table than for the whole.
-var acrossRows = regexp.MustCompile(`(?i)^distinct(row)?\b|:=|\)\s*over\b|` +
-	`\b(count|sum|avg|min|max|group_concat|st_collect|every|bool_(and|or)|bit_(and|or|xor)|std(dev)?(_\w+)?|var(iance|_\w+)|\w+agg)\s*\(`)
-
 // narrow applies the options that are for tables alone.
 func (r *reader) narrow(p *object) {
 	var items []string
@@ -92,7 +88,7 @@ func (r *reader) narrow(p *object) {
 	}
 	where := p.get("where").sql()
 	// DataX pastes a table into its SELECT, so it may as well be a join, or have an alias or a hint.
-	if acrossRows.MatchString(list) || slices.ContainsFunc(r.inputs, func(in input) bool { return !qualifiedName.MatchString(in.Table) }) {
+	if slices.ContainsFunc(r.inputs, func(in input) bool { return !qualifiedName.MatchString(in.Table) }) {
 		for i, in := range r.inputs {
 			r.inputs[i].Input = config.Input{Query: selectFrom(cmp.Or(list, "*"), in.Table, where)}
 		}
