@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/plumline/plumline/apply"
 	"github.com/plumline/plumline/internal/change"
@@ -57,18 +58,18 @@ func (s *session) publishAlone(ctx context.Context, job *apply.Job) error {
 
 // load fills a job's shadow.
 func (s *session) load(ctx context.Context, job *apply.Job, size source.Size) error {
-	t, whole, chunk := job.State.Definition, s.loader(job, size, false), s.loader(job, size, true)
+	t, chunk := job.State.Definition, s.loader(job, size, true)
 	if !s.logged {
-		return s.from.readStill(ctx, t, whole, chunk)
+		return s.from.readStill(ctx, t, s.loader(job, size, false), chunk)
 	}
 	if t.Periodic() != "" {
-		return s.loadAtOnce(ctx, job, whole)
+		return s.loadAtOnce(ctx, job, size)
 	}
 	if err := s.from.settle(ctx, job); err != nil {
 		return err
 	}
 	if t.Key() == nil {
-		return s.loadAtOnce(ctx, job, whole)
+		return s.loadAtOnce(ctx, job, size)
 	}
 	done, err := s.shaper.Unseal(t, job.Progress.Chunks)
 	if err != nil {
@@ -119,11 +120,16 @@ func (s *session) loader(job *apply.Job, size source.Size, chunked bool) loader 
 // loadAtOnce reads a table without a key. Changes cannot be replayed onto rows that may show them
 // already, so it is read in one view, at a position where the stream holds for a moment. A table
 // whose changes are not streamed needs only the one view.
-func (s *session) loadAtOnce(ctx context.Context, job *apply.Job, load loader) error {
+func (s *session) loadAtOnce(ctx context.Context, job *apply.Job, size source.Size) error {
+	if err := job.Clear(ctx); err != nil {
+		return err
+	}
 	if err := s.readers.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.readers.Release(1)
+	release := sync.OnceFunc(func() { s.readers.Release(1) })
+	defer release()
+	s.board.copyBegan(job, size)
 	if err := s.awaitCalm(ctx, job); err != nil {
 		return err
 	}
@@ -144,7 +150,17 @@ func (s *session) loadAtOnce(ctx context.Context, job *apply.Job, load loader) e
 				return err
 			}
 		}
-		return v.read(ctx, t, change.Match{}, load)
+		whole := s.loader(job, size, false)
+		shared, ok := v.(sharedView)
+		if !ok || size.Bytes <= int64(s.config.Snapshot.ChunkSize) {
+			return v.read(ctx, t, change.Match{}, whole)
+		}
+		release()
+		if err := shared.readChunks(ctx, t, s.loader(job, size, true)); err != nil {
+			return err
+		}
+		// The record of a whole table says that it is complete, and which changes it shows.
+		return whole(ctx, noRows{})
 	})
 }
 

@@ -267,14 +267,14 @@ func (p *postgresServer) busy(ctx context.Context) (running int64, err error) {
 
 func (p *postgresServer) withView(ctx context.Context, work func(view) error) error {
 	return p.conns.with(ctx, func(c *pgsource.Conn) error {
-		err := work(postgresView{c, p.stream})
+		err := work(postgresView{c, p})
 		return cmp.Or(err, c.EndView(ctx))
 	})
 }
 
 type postgresView struct {
-	conn   *pgsource.Conn
-	stream *wal.Stream
+	conn *pgsource.Conn
+	*postgresServer
 }
 
 func (v postgresView) hold(ctx context.Context, h apply.Hold, tables []*schema.Table) error {
@@ -284,6 +284,14 @@ func (v postgresView) hold(ctx context.Context, h apply.Hold, tables []*schema.T
 		return err
 	}
 	return h.Reach(ctx, at.Order)
+}
+
+func (v postgresView) readChunks(ctx context.Context, t *schema.Table, load loader) error {
+	snapshot, err := v.conn.Export(ctx, t)
+	if err != nil {
+		return err
+	}
+	return v.copier.InView(ctx, snapshot, t, load.postgres)
 }
 
 func (v postgresView) catchUp(ctx context.Context, t *schema.Table) error {

@@ -94,6 +94,11 @@ type view interface {
 	read(context.Context, *schema.Table, change.Match, loader) error
 }
 
+// A sharedView is one that several connections can read at once.
+type sharedView interface {
+	readChunks(context.Context, *schema.Table, loader) error
+}
+
 // A loader takes one query's rows.
 type loader func(context.Context, rows) error
 
@@ -104,5 +109,12 @@ type rows interface {
 	Chunk() change.Chunk
 	Altered() []change.Alteration
 }
+
+type noRows struct{}
+
+func (noRows) Each(context.Context, func([]byte) error) error { return nil }
+func (noRows) Count() int64                                   { return 0 }
+func (noRows) Chunk() change.Chunk                            { return change.Chunk{} }
+func (noRows) Altered() []change.Alteration                   { return nil }
 
 func (s *session) wanted(n schema.Name) bool { return s.from.tracked(n) && s.shaper.Wanted(n) }

@@ -20,6 +20,13 @@ type relation struct {
 	epoch int
 }
 
+func (rel *relation) partIn(p *schema.Relation) *schema.Part {
+	if i := slices.IndexFunc(p.Parts, func(part schema.Part) bool { return part.OID == rel.RelationID }); i >= 0 {
+		return &p.Parts[i]
+	}
+	return nil
+}
+
 // A route says how a relation's tuples become rows.
 type route struct {
 	table  *table
@@ -83,11 +90,11 @@ func (d *decoder) newRoute(rel *relation, t *table) (r *route, err error) {
 // not the definition that the relation had.
 func layout(rel *relation, t *schema.Table) []int {
 	p, key := t.Postgres, t.Key()
-	part := slices.IndexFunc(p.Parts, func(part schema.Part) bool { return part.OID == rel.RelationID })
-	if part < 0 || key == nil && !p.InsertOnly && rel.ReplicaIdentity != 'f' {
+	part := rel.partIn(p)
+	if part == nil || key == nil && !p.InsertOnly && rel.ReplicaIdentity != 'f' {
 		return nil
 	}
-	places, order := []int{}, p.Parts[part].Order
+	places, order := []int{}, part.Order
 	if order != nil && len(order) != len(t.Columns) {
 		return nil
 	}
@@ -118,6 +125,13 @@ func layout(rel *relation, t *schema.Table) []int {
 // definition that fits the message, or awaits a copy.
 func (d *decoder) lookAhead(ctx context.Context, rel *relation) error {
 	return d.With(ctx, func(c *pgsource.Conn) error {
+		// Most messages follow an ANALYZE, or a change of the publication, and mean nothing.
+		t := d.parts[rel.RelationID]
+		if t != nil && layout(rel, t.plain()) != nil {
+			if untouched, err := c.Untouched(ctx, t.shaped.Postgres, rel.partIn(t.shaped.Postgres)); untouched || err != nil {
+				return err
+			}
+		}
 		flushed, err := c.Flushed(ctx)
 		if err != nil {
 			return err
@@ -129,7 +143,6 @@ func (d *decoder) lookAhead(ctx context.Context, rel *relation) error {
 		if err != nil {
 			return err
 		}
-		t := d.parts[rel.RelationID]
 		if t == nil && now != nil {
 			t = d.tables[now.Postgres.OID]
 		}

@@ -91,3 +91,28 @@ END;
 		p.requireCopiesAtMost(2)
 	})
 }
+
+// Chunks from two views would double or lose the rows that moved between them.
+func TestPgKeylessCopyStartsOverAfterAKill(t *testing.T) {
+	eachPgPair(t, func(t *testing.T, p *pgPipeline) {
+		p.src.Exec(t, `CREATE TABLE a AS SELECT i % 100 AS n FROM generate_series(1, 20000) i; ALTER TABLE a REPLICA IDENTITY FULL;
+			CREATE TABLE bare AS TABLE a`)
+		p.configure("snapshot: {chunk_size: 64KiB, readers: 1, rows_per_second: 10000}")
+		p.start()
+		eventually(t, "some chunks are loaded", func() bool {
+			a, _ := p.status().Table("public.a")
+			return a.RowsCopied > 6000
+		})
+		p.src.Exec(t, "UPDATE a SET n = -n WHERE n < 10")
+		p.kill()
+		p.configure("snapshot: {chunk_size: 64KiB, rows_per_second: 40000}")
+		p.start()
+		for range 20 {
+			p.src.Exec(t, "UPDATE a SET n = n + 1 WHERE ctid IN (SELECT ctid FROM a ORDER BY random() LIMIT 20)")
+		}
+		p.requireEqual()
+		if a := p.table("a"); a.Copies != 1 || a.RowsCopied != 20000 {
+			t.Errorf("a has had %d copies, the last of %d rows", a.Copies, a.RowsCopied)
+		}
+	})
+}

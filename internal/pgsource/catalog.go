@@ -321,3 +321,11 @@ func (c *Conn) Sizes(ctx context.Context) (map[schema.Name]source.Size, error) {
 	}
 	return sizes, err
 }
+
+// Untouched reports whether a part of a table has its file still, and the table no new column. It is
+// a quick sign that no ALTER has changed values.
+func (c *Conn) Untouched(ctx context.Context, p *schema.Relation, part *schema.Part) (bool, error) {
+	rows, err := c.Query(ctx, fmt.Sprintf("SELECT FROM pg_class p, pg_class t WHERE p.oid = %d AND p.relfilenode = %d AND t.oid = %d AND t.relnatts = %d",
+		part.OID, part.File, p.OID, p.Numbers))
+	return len(rows) > 0, err
+}

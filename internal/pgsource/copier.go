@@ -69,8 +69,10 @@ func (c *Copier) ByKey(ctx context.Context, t *schema.Table, size source.Size, d
 func (c *Copier) InView(ctx context.Context, snapshot string, t *schema.Table, load Load) error {
 	var conditions []string
 	err := c.with(ctx, func(conn *Conn) (err error) {
-		conditions, err = conn.Pages(ctx, t, c.chunkBytes)
-		return err
+		if err = conn.enter(ctx, snapshot, t); err == nil {
+			conditions, err = conn.Pages(ctx, t, c.chunkBytes)
+		}
+		return cmp.Or(err, conn.EndView(ctx))
 	})
 	if err != nil {
 		return err

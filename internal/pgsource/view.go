@@ -36,10 +36,14 @@ func lockText(tables []*schema.Table, mode string) string {
 	return "LOCK TABLE " + strings.Join(names, ", ") + " IN " + mode + " MODE"
 }
 
-// Export opens a view that other connections can Import. It first locks the tables against being
-// rewritten, after which they would look empty in it.
+// Export lets other connections Import the view, which it opens unless one is open. It first locks the
+// tables against being rewritten, after which they would look empty in it.
 func (c *Conn) Export(ctx context.Context, tables ...*schema.Table) (snapshot string, err error) {
-	rows, err := c.Query(ctx, beginView+";"+lockText(tables, "ACCESS SHARE")+"; SELECT pg_export_snapshot()")
+	sql := lockText(tables, "ACCESS SHARE") + "; SELECT pg_export_snapshot()"
+	if !c.inTransaction() {
+		sql = beginView + ";" + sql
+	}
+	rows, err := c.Query(ctx, sql)
 	if err != nil {
 		return "", err
 	}

@@ -18,3 +18,8 @@ func (c *Conn) Forget(ctx context.Context, pipeline, instance string) error {
 	c.Queue("DELETE FROM plumline.pipelines WHERE name = " + Literal(pipeline))
 	return c.Commit(ctx)
 }
+
+// ForgetCopy queues the removal of one copy's steps.
+func (l *Ledger) ForgetCopy(c *Conn, number int64) {
+	c.Queuef("DELETE FROM plumline.copy_steps WHERE pipeline = %s AND copy = %d", l.name, number)
+}
