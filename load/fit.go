@@ -145,9 +145,13 @@ func (f *fit) check(v []byte) ([]byte, error) {
 		}
 	}
 	if !fits {
-		return nil, &refusal{column: f.into.Name, cause: "the value does not fit the type " + f.into.Type + " unchanged"}
+		return nil, f.misfit()
 	}
 	return v, nil
+}
+
+func (f *fit) misfit() error {
+	return &refusal{column: f.into.Name, cause: "the value does not fit the type " + f.into.Type + " unchanged"}
 }
 
 // keepsDigits reports whether a float of so many bits that is given the number v prints as v again.

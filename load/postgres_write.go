@@ -88,16 +88,15 @@ func (w *postgresWriter) chooseConversions() {
 		f := newFit(&w.columns[i], w.into[i])
 		from, to := f.from, f.to
 		same := layoutOf(value.TargetType(f.column)) == layoutOf(w.into[i].Type) || from.class == text && to.class == text
-		switch {
+		switch recast, sent := f.recast(); {
 		case same && f.sure():
 		case same:
 			w.changes[i] = func(dst []byte, field change.Field) ([]byte, error) {
 				_, err := f.appendText(dst, field)
 				return append(dst, field...), err
 			}
-		case from.class == integer && to.class == integer && from.size < to.size:
-			w.sent[i] = schema.Column{Kind: map[int]schema.Kind{4: schema.Int, 8: schema.BigInt}[to.size]}
-			w.changes[i] = func(dst []byte, field change.Field) ([]byte, error) { return appendWidened(dst, field, to.size), nil }
+		case recast != nil:
+			w.changes[i], w.sent[i] = recast, sent
 		case f.sure() && to.class != text:
 			w.binary = false
 		default:
@@ -116,15 +115,6 @@ func (w *postgresWriter) chooseConversions() {
 
 // layoutOf is equal for types whose values have the same binary form.
 func layoutOf(typ string) string { return typeSizes.ReplaceAllString(typ, "") }
-
-func appendWidened(dst []byte, field change.Field, size int) []byte {
-	v := field.Value()
-	dst = binary.BigEndian.AppendUint32(dst, uint32(size))
-	for range size - len(v) {
-		dst = append(dst, byte(int8(v[0])>>7))
-	}
-	return append(dst, v...)
-}
 
 func (w *postgresWriter) provideWork(ctx context.Context) (err error) {
 	definition := "(" + target.Define(w.names, w.types) + ") ON COMMIT DROP" + w.Distributed(target.Pick(w.names, w.key)...)

@@ -418,3 +418,22 @@ func TestLoadThatIsKilledLeavesTheOldRows(t *testing.T) {
 		holds(t, dst, read, "3000 y y")
 	})
 }
+
+func TestLoadConvertsToTheTablesTypes(t *testing.T) {
+	eachLoadTarget(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
+		src.Exec(t, `CREATE TABLE n (u BIGINT UNSIGNED, wide INT, narrow BIGINT, exact BIGINT, day DATE, doc JSON, f DOUBLE);
+			INSERT INTO n VALUES (0, -1, -32768, -9223372036854775808, '1999-12-31', '[1]', 0.1), (9223372036854775807, 2147483647, 32767, 0, '9999-12-31', 'null', -2),
+				(100000000, 0, 0, 100000000, NULL, NULL, NULL);
+			INSERT INTO n (u, narrow, f) VALUES (9223372036854775808, 0, 0), (1, 32768, 0), (2, 0, 0.125)`)
+		l, owned := loadsInto(t, src.URL, dst)
+		owned("CREATE TABLE n (u bigint, wide bigint, narrow smallint, exact numeric, day timestamp, doc json, f numeric(9,2))")
+		// The first goes in binary, and the second, with its float, as text.
+		for _, list := range []string{"u, wide, narrow, exact, day, doc", "*"} {
+			l.load("--table", "n", "--select", list, "--into", "n", "--mode", "overwrite", "--error-limit", "3")
+			holds(t, dst, "SELECT u, wide, narrow, exact, day, doc FROM n WHERE u <> 2", "0 -1 -32768 -9223372036854775808 1999-12-31 00:00:00 [1]; "+
+				"100000000 0 0 100000000 NULL NULL; 9223372036854775807 2147483647 32767 0 9999-12-31 00:00:00 null")
+		}
+		holds(t, dst, "SELECT f FROM n", "-2.00; 0.10; NULL")
+		holds(t, dst, "SELECT DISTINCT target_column FROM plumline.rejects", "f; narrow; u")
+	})
+}
