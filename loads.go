@@ -81,7 +81,11 @@ func (p *Pipeline) PlanLoads(ctx context.Context) error {
 func (p *Pipeline) runLoads(ctx context.Context) error {
 	return p.withLoads(ctx, func(l *load.Loader, ctx context.Context, j *load.Job) error {
 		err := l.Run(ctx, j)
-		if s := j.Status(); err == nil && s.RowsRejected > 0 {
+		s := j.Status()
+		if err == nil && s.Rounded > 0 {
+			p.log.Warn("values were rounded to fit their columns; widen the columns to keep all digits", "table", s.Target, "values", s.Rounded)
+		}
+		if err == nil && s.RowsRejected > 0 {
 			p.log.Warn("rows were rejected", "table", s.Target, "rows", s.RowsRejected)
 		}
 		return err

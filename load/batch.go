@@ -120,11 +120,13 @@ type sieve struct {
 }
 
 func (s *sieve) store(ctx context.Context, rows []byte, count int64) error {
+	s.feed.rounded = 0
 	written, err := s.feed.write(ctx, rows, count)
 	refused, ok := errors.AsType[*refusal](err)
 	switch {
 	case !ok:
 		s.written += written
+		s.note(func(l *status.Load) { l.Altered, l.Rounded = l.Altered+s.feed.rounded, l.Rounded+s.feed.rounded })
 		return err
 	case count == 1:
 		reject := s.feed.describe(rows)

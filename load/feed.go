@@ -25,6 +25,8 @@ type feed struct {
 	as        *schema.Table
 	write     writer
 	increment *increment
+	// rounded counts the values of the batch that is being written.
+	rounded int64
 }
 
 // columnNames returns the names that an input's columns ask for on the target.

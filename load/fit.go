@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
@@ -76,10 +77,12 @@ type fit struct {
 	from   sqlType
 	to     sqlType
 	into   schema.StoredColumn
+	// rounded counts the values that lose digits.
+	rounded *int64
 }
 
-func newFit(column *schema.Column, into schema.StoredColumn) fit {
-	f := fit{column: column, from: parseType(value.TargetType(column)), to: parseType(into.Type), into: into}
+func newFit(column *schema.Column, into schema.StoredColumn, rounded *int64) fit {
+	f := fit{column: column, from: parseType(value.TargetType(column)), to: parseType(into.Type), into: into, rounded: rounded}
 	if f.from.class == clock && column.Kind != schema.Native {
 		f.from.scale = column.Scale
 	}
@@ -115,21 +118,26 @@ func (f *fit) appendText(dst []byte, field change.Field) ([]byte, error) {
 		dst = strconv.AppendFloat(dst, math.Float64frombits(binary.BigEndian.Uint64(v)), 'f', -1, 64)
 	}
 	kept, err := f.check(dst[start:])
-	return dst[:start+len(kept)], err
+	return append(dst[:start], kept...), err
 }
 
-// check returns the text of a value that fits, without the zeros that an integer may not have.
+// check refuses text that would be cut, and counts a value that is rounded. It rounds numbers and
+// dates itself, since a server that parses them may refuse what its INSERT would round.
 func (f *fit) check(v []byte) ([]byte, error) {
-	fits, to := true, f.to
+	exact, to := true, f.to
 	whole, fraction, _ := bytes.Cut(v, []byte{'.'})
 	switch to.class {
 	case other:
 	case text:
-		fits = to.size == 0 || len(v) <= to.size || utf8.RuneCount(v) <= to.size
+		if to.size != 0 && len(v) > to.size && utf8.RuneCount(v) > to.size {
+			return nil, f.misfit()
+		}
 	case date:
 		if at := bytes.IndexByte(v, ':'); at >= 2 {
 			time, _, _ := bytes.Cut(v[at-2:], []byte{'+'})
-			fits = len(bytes.Trim(time, "0:.")) == 0
+			if exact = len(bytes.Trim(time, "0:.")) == 0; !exact && f.from.class == clock && at > 3 && !bytes.HasSuffix(v, []byte("BC")) {
+				v = v[:at-3]
+			}
 		}
 	default:
 		if to.class != clock && bytes.ContainsAny(v, "eE") {
@@ -139,13 +147,19 @@ func (f *fit) check(v []byte) ([]byte, error) {
 		}
 		rest := bytes.TrimLeft(fraction, "0123456789")
 		digits := bytes.TrimRight(fraction[:len(fraction)-len(rest)], "0")
-		fits = len(digits) <= to.scale && (to.class != float || f.from.class == text || keepsDigits(v, whole, digits, 8*to.size))
-		if to.class == integer && len(rest) == 0 && bytes.HasPrefix(v, whole) {
+		exact = len(digits) <= to.scale && (to.class != float || f.from.class == text || keepsDigits(v, whole, digits, 8*to.size))
+		switch {
+		case len(rest) > 0 || to.class != integer && to.class != decimal:
+		case !exact:
+			if n, ok := new(big.Rat).SetString(string(whole) + "." + string(digits)); ok {
+				v = []byte(n.FloatString(to.scale))
+			}
+		case to.class == integer && bytes.HasPrefix(v, whole):
 			v = v[:len(whole)]
 		}
 	}
-	if !fits {
-		return nil, f.misfit()
+	if !exact {
+		*f.rounded++
 	}
 	return v, nil
 }

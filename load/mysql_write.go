@@ -29,7 +29,7 @@ func (s *mysqlSink) writer(_ context.Context, f *feed) (writer, error) {
 	f.readAs(func(typ string) bool { return strings.HasPrefix(typ, "timestamp") })
 	columns, texts := make([]mysqltarget.Column, len(f.into)), make([]conversion, len(f.into))
 	for i := range columns {
-		columns[i], texts[i] = mysqlColumn(&f.as.Columns[i], f.into[i], f.MySQL)
+		columns[i], texts[i] = mysqlColumn(&f.as.Columns[i], f.into[i], f.MySQL, &f.rounded)
 	}
 	w := s.c.NewWriter(s.filled, columns, f.mode, f.key)
 	var fields []change.Field
@@ -64,8 +64,8 @@ func (s *mysqlSink) writer(_ context.Context, f *feed) (writer, error) {
 
 // mysqlColumn changes c so that a value from MySQL is read as it is stored: PostgreSQL's forms cannot
 // hold NUL or a zero date. The conversion gives MySQL's text, and is nil if the field has that already.
-func mysqlColumn(c *schema.Column, into schema.StoredColumn, fromMySQL bool) (mysqltarget.Column, conversion) {
-	f, typ := newFit(c, into), value.TargetType(c)
+func mysqlColumn(c *schema.Column, into schema.StoredColumn, fromMySQL bool, rounded *int64) (mysqltarget.Column, conversion) {
+	f, typ := newFit(c, into, rounded), value.TargetType(c)
 	column := mysqltarget.Column{
 		StoredColumn: into, Instant: strings.HasSuffix(typ, " with time zone"),
 		Number: f.from.class == integer || f.from.class == decimal || f.from.class == float || typ == "boolean" || strings.HasPrefix(typ, "bit("),

@@ -52,7 +52,7 @@ func (s *postgresSink) writer(ctx context.Context, f *feed) (writer, error) {
 		}
 		w.names, w.types = append(w.names, target.Quote(column.Name)), append(w.types, column.Type)
 	}
-	w.chooseConversions()
+	w.chooseConversions(&f.rounded)
 	if f.merges() || !s.made && !s.existing.Copyable {
 		return w.write, w.provideWork(ctx)
 	}
@@ -82,10 +82,10 @@ func (w *postgresWriter) addColumns(ctx context.Context, f *feed) error {
 
 // chooseConversions keeps the rows binary, which halves the server's work, unless some value has to
 // be parsed as another type.
-func (w *postgresWriter) chooseConversions() {
+func (w *postgresWriter) chooseConversions(rounded *int64) {
 	w.sent, w.binary, w.changes = slices.Clone(w.columns), true, make([]conversion, len(w.columns))
 	for i := range w.columns {
-		f := newFit(&w.columns[i], w.into[i])
+		f := newFit(&w.columns[i], w.into[i], rounded)
 		from, to := f.from, f.to
 		same := layoutOf(value.TargetType(f.column)) == layoutOf(w.into[i].Type) || from.class == text && to.class == text
 		switch recast, sent := f.recast(); {

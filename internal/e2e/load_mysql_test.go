@@ -71,7 +71,7 @@ func TestLoadIntoMySQLTables(t *testing.T) {
 		src.Exec(t, loadPadded+"; "+loadPeople+"; "+loadDirty)
 		dst.Exec(t, "CREATE TABLE t (id BIGINT PRIMARY KEY, name VARCHAR(9) CHARACTER SET latin1, age DOUBLE, note VARCHAR(9) DEFAULT 'new')")
 		requireModes(t, l, dst)
-		dst.Exec(t, `DROP TABLE t; CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL UNIQUE, price DECIMAL(9,2), at DATETIME, code VARCHAR(4), pad TEXT);
+		dst.Exec(t, `DROP TABLE t; CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL UNIQUE, price DECIMAL(5,2), at DATETIME, code VARCHAR(4), pad TEXT);
 			INSERT INTO t (id, n) VALUES (0, 0)`)
 		requireLimits(t, l, dst, "plumline_rejects")
 		requireIncrements(t, l, src, dst, "", "DATETIME")

@@ -69,6 +69,7 @@ type loadStatus struct {
 	RowsRead     int64 `json:"rows_read"`
 	RowsWritten  int64 `json:"rows_written"`
 	RowsRejected int64 `json:"rows_rejected"`
+	Altered      int64 `json:"altered_values"`
 }
 
 // load requires success, and returns the status of the first table.
@@ -273,7 +274,8 @@ var loadPadded = "CREATE TABLE padded (id INT PRIMARY KEY, pad TEXT); INSERT INT
 
 const loadDirty = `CREATE TABLE dirty (id INT PRIMARY KEY, n BIGINT, price DECIMAL(9,3), at DATETIME(6), code VARCHAR(20), pad TEXT)
 		SELECT id, id AS n, 1.5 AS price, '2024-01-01 10:00:00' AS at, 'abc' AS code, pad FROM padded;
-	UPDATE dirty SET n = 1 << 40 WHERE id = 1; UPDATE dirty SET price = 1.555 WHERE id = 700; UPDATE dirty SET at = '2024-01-01 10:00:00.5' WHERE id = 701;
+	UPDATE dirty SET n = 1 << 40 WHERE id = 1; UPDATE dirty SET price = 9999 WHERE id = 700; UPDATE dirty SET code = 'longer' WHERE id = 701;
+	UPDATE dirty SET price = 1.504, at = '2024-01-01 10:00:00.4' WHERE id = 702;
 	UPDATE dirty SET code = 'hush-hush' WHERE id = 1500; UPDATE dirty SET code = 'abc   ' WHERE id = 1501; UPDATE dirty SET n = NULL WHERE id = 2999; UPDATE dirty SET n = 2 WHERE id = 3000`
 
 // requireLimits loads loadDirty into a table t that has one row, and refuses seven of the new ones.
@@ -291,11 +293,11 @@ func requireLimits(t *testing.T, l *loads, dst database, rejects string) {
 	holds(t, dst, "SELECT id FROM t", "0")
 	dst.Exec(t, "DELETE FROM "+rejects)
 
-	if s := l.load(flags("--error-limit", "7", "--error-share", "0.01")...); s.RowsRead != 3000 || s.RowsWritten != 2993 || s.RowsRejected != 7 {
+	if s := l.load(flags("--error-limit", "7", "--error-share", "0.01")...); s.RowsRead != 3000 || s.RowsWritten != 2993 || s.RowsRejected != 7 || s.Altered != 2 {
 		t.Errorf("%+v", s)
 	}
 	holds(t, dst, "SELECT count(*), sum(price) FROM t", "2993 4489.50")
-	holds(t, dst, "SELECT row_key, target_column FROM "+rejects+" WHERE cause <> ''", "1 n; 1500 code; 1501 code; 2999 n; 3000 ; 700 price; 701 at")
+	holds(t, dst, "SELECT row_key, target_column FROM "+rejects+" WHERE cause <> ''", "1 n; 1500 code; 1501 code; 2999 n; 3000 ; 700 price; 701 code")
 	var row map[string]string
 	check(t, json.Unmarshal([]byte(dst.Query(t, "SELECT rejected_row FROM "+rejects+" WHERE row_key = '1500'")[0][0]), &row))
 	if row["code"] != "hush-hush" || row["price"] != "1.500" || row["at"][:19] != "2024-01-01 10:00:00" {
@@ -307,7 +309,7 @@ func TestLoadSetsRejectedRowsAside(t *testing.T) {
 	eachLoadTarget(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
 		src.Exec(t, loadPadded+"; "+loadDirty)
 		l, owned := loadsInto(t, src.URL, dst)
-		owned("CREATE TABLE t (n int NOT NULL UNIQUE, id int, price numeric(9,2), at timestamp(0), code varchar(4), pad text); INSERT INTO t (id, n) VALUES (0, 0)")
+		owned("CREATE TABLE t (n int NOT NULL UNIQUE, id int, price numeric(5,2), at timestamp(0), code varchar(4), pad text); INSERT INTO t (id, n) VALUES (0, 0)")
 		l.Flags = []string{"--key", "id"}
 		requireLimits(t, l, dst, "plumline.rejects")
 	})
@@ -433,7 +435,7 @@ func TestLoadConvertsToTheTablesTypes(t *testing.T) {
 			holds(t, dst, "SELECT u, wide, narrow, exact, day, doc FROM n WHERE u <> 2", "0 -1 -32768 -9223372036854775808 1999-12-31 00:00:00 [1]; "+
 				"100000000 0 0 100000000 NULL NULL; 9223372036854775807 2147483647 32767 0 9999-12-31 00:00:00 null")
 		}
-		holds(t, dst, "SELECT f FROM n", "-2.00; 0.10; NULL")
-		holds(t, dst, "SELECT DISTINCT target_column FROM plumline.rejects", "f; narrow; u")
+		holds(t, dst, "SELECT f FROM n", "-2.00; 0.10; 0.13; NULL")
+		holds(t, dst, "SELECT DISTINCT target_column FROM plumline.rejects", "narrow; u")
 	})
 }

@@ -38,7 +38,7 @@ func loadSummary(w io.Writer, s *status.Status, took time.Duration) {
 			fmt.Fprintf(grid, "%s\t%s\t%s\t%s\t%s\n", l.Target, l.State, status.Count(l.RowsRead), status.Count(l.RowsWritten), status.Count(l.RowsRejected))
 		}
 		if sum.RowsRejected += l.RowsRejected; l.State == status.LoadDone {
-			sum.RowsWritten, sum.BytesRead, sum.Altered, done = sum.RowsWritten+l.RowsWritten, sum.BytesRead+l.BytesRead, sum.Altered+l.Altered, done+1
+			sum.RowsWritten, sum.BytesRead, sum.Altered, done = sum.RowsWritten+l.RowsWritten, sum.BytesRead+l.BytesRead, sum.Altered+l.Altered-l.Rounded, done+1
 		}
 	}
 	_ = grid.Flush()

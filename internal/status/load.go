@@ -34,6 +34,8 @@ type Load struct {
 	RejectsKeptIn string `json:"rejects_kept_in,omitempty"`
 	// Altered counts the values that the target cannot hold as they are.
 	Altered int64 `json:"altered_values"`
+	// Rounded counts those of them that have more digits than their column keeps.
+	Rounded int64 `json:"rounded_values"`
 
 	StartedAt time.Time `json:"started_at,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
