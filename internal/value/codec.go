@@ -76,7 +76,8 @@ func NewCodec(ctx context.Context, t *schema.Table, cs *Charsets) (*Codec, error
 	c.trace.zeroDates = make([]int64, len(t.Columns))
 	whole, kept := t.Plain(), 0
 	for i := range whole.Columns {
-		definition, place, col := &whole.Columns[i], -1, (*column)(nil)
+		var col *column
+		definition, place := &whole.Columns[i], -1
 		if kept < len(t.Columns) && t.Columns[kept].Name == definition.Name {
 			definition, place, col = &t.Columns[kept], kept, &c.columns[kept]
 			kept++

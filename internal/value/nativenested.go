@@ -174,7 +174,7 @@ func rangeOf(bound *Native, oid uint32) *Native {
 			dst = append(dst, pick[byte](s.skip("["), rangeInclusive, 0))
 			s.skip("(")
 			for end := range 2 {
-				ok := true
+				var ok bool
 				if text, _ := s.item(",)]"); len(text) == 0 {
 					dst[flags] |= rangeUnbounded << end
 				} else if dst, ok = bound.appendSized(dst, text); !ok {
