@@ -74,6 +74,15 @@ func openPostgres(ctx context.Context, s *session, from pgsource.Address) (_ ser
 	p.copier = pgsource.NewCopier(p.conns.with, s.config.Snapshot.Readers, int64(s.config.Snapshot.ChunkSize))
 	if s.goal == follow && !s.started {
 		err = p.conns.with(ctx, func(c *pgsource.Conn) error { return c.CheckWAL(ctx) })
+	} else if name := s.board.committed().File; name != "" {
+		// WAL piles up just while no session gets as far as the stream.
+		err = p.conns.with(ctx, func(c *pgsource.Conn) error {
+			slot, err := c.Slot(ctx, name)
+			if slot != nil {
+				p.retained(*slot)
+			}
+			return err
+		})
 	}
 	return p, err
 }
@@ -81,7 +90,7 @@ func openPostgres(ctx context.Context, s *session, from pgsource.Address) (_ ser
 // close takes back a slot that a refused first start has made, which nobody would think of.
 func (p *postgresServer) close(cause error) {
 	defer p.conns.close()
-	if !p.made || !errors.As(cause, new(finalError)) || hasTables(&p.s.board.record().Checkpoint) {
+	if !p.made || p.s.started && !errors.As(cause, new(finalError)) || hasTables(&p.s.board.record().Checkpoint) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
@@ -185,12 +194,13 @@ func (p *postgresServer) follow(ctx context.Context, cp *change.Checkpoint) (_ f
 	}
 	p.stream, err = wal.Open(ctx, wal.Options{
 		Server: p.Server, Publisher: p.publisher, With: p.conns.with, From: cp.Position, Tables: definitions(cp),
-		Tracked: p.tracked, Wanted: s.wanted, Shaper: s.shaper, Committed: s.board.committed,
-		Retained: func(slot pgsource.Slot) {
-			s.board.retains(status.Slot{Name: slot.Name, RetainedBytes: slot.Retained, RoomBytes: slot.Room})
-		},
+		Tracked: p.tracked, Wanted: s.wanted, Shaper: s.shaper, Committed: s.board.committed, Retained: p.retained,
 	})
 	return walFeed{p.stream}, err
+}
+
+func (p *postgresServer) retained(slot pgsource.Slot) {
+	p.s.board.retains(status.Slot{Name: slot.Name, RetainedBytes: slot.Retained, RoomBytes: slot.Room})
 }
 
 func (p *postgresServer) openStill(ctx context.Context, cp *change.Checkpoint) (feed, error) {

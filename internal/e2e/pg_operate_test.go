@@ -1,6 +1,8 @@
 package e2e_test
 
 import (
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -148,6 +150,31 @@ func TestPgSourceInTrouble(t *testing.T) {
 				t.Error("the log does not say why the tables were copied")
 			}
 		})
+	})
+}
+
+func TestPgRetainedWALShowsWhileTheTargetIsAway(t *testing.T) {
+	eachPgPair(t, func(t *testing.T, p *pgPipeline) {
+		p.src.Exec(t, "CREATE TABLE a (id integer PRIMARY KEY)")
+		p.start()
+		p.requireEqual()
+		p.dst.Exec(t, "ALTER ROLE "+p.dst.User+" NOLOGIN")
+		p.dst.Exec(t, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '"+p.dst.User+"'")
+		eventually(t, "the daemon retries", func() bool { return p.status().State == "retrying" })
+		retained := func() float64 {
+			metrics, err := p.Get("/metrics", patience)
+			check(t, err)
+			var n float64
+			if m := regexp.MustCompile(`plumline_wal_retained_bytes\{.*\} (\S+)`).FindSubmatch(metrics); m != nil {
+				n, _ = strconv.ParseFloat(string(m[1]), 64)
+			}
+			return n
+		}
+		before := retained()
+		p.src.Exec(t, "INSERT INTO a SELECT generate_series(1, 20000)")
+		eventually(t, "the metric grows", func() bool { return retained() > before+1e6 })
+		p.dst.Exec(t, "ALTER ROLE "+p.dst.User+" LOGIN")
+		p.step("a", 0)
 	})
 }
 
