@@ -153,10 +153,12 @@ func (t Table) Purge(using, condition, at string) string {
 	case schema.Mark:
 		var set []string
 		for _, c := range t.Shaping.Added {
-			if c.Role == schema.RoleDeletedAt || c.Role == schema.RoleCommitTime {
+			switch c.Role {
+			case schema.RoleDeletedAt, schema.RoleCommitTime:
 				set = append(set, Quote(c.Name)+" = coalesce("+at+", now())")
-			} else if c.Role == schema.RoleOperation {
+			case schema.RoleOperation:
 				set = append(set, Quote(c.Name)+" = '"+Deleted+"'")
+			default:
 			}
 		}
 		if using != "" {
