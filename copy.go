@@ -16,6 +16,9 @@ import (
 // prepare takes a copy as far as it goes without publishing.
 func (s *session) prepare(ctx context.Context, job *apply.Job, size source.Size) error {
 	if job.NeedsRows() {
+		if err := job.Join(ctx); err != nil {
+			return err
+		}
 		s.board.copyBegan(job, size)
 		if err := s.load(ctx, job, size); err != nil {
 			return err

@@ -15,7 +15,13 @@ func (j *Job) Clear(ctx context.Context) error {
 	j.Progress = change.Progress{}
 	return j.step(ctx, func(c *target.Conn) (change.Step, error) {
 		c.Queue(j.a.lockCopy(j.State.Copy, "_shared"))
-		c.Queue("TRUNCATE " + j.shadow.Quoted())
+		if j.State.Copy.Joins {
+			c.ShareRows(j.final)
+			c.Use(target.Freely)
+			c.Queuef("DELETE FROM %s t WHERE %s", j.final.Quoted(), j.final.Mine())
+		} else {
+			c.Queue("TRUNCATE " + j.shadow.Quoted())
+		}
 		j.a.Ledger.ForgetCopy(c, j.State.Copy.Number)
 		return change.Step{}, nil
 	})

@@ -119,11 +119,12 @@ func (r *replay) reread(ctx context.Context, places []int, tuples map[string]boo
 // reload replaces all rows by the source's.
 func (r *replay) reload(ctx context.Context) error {
 	r.reset()
+	r.conn.ShareRows(r.Table)
 	r.conn.Use(target.Freely)
 	if r.Key == nil {
-		r.conn.Queuef("DELETE FROM %s t WHERE %s", r.Quoted(), r.Unmarked())
+		r.conn.Queuef("DELETE FROM %s t WHERE %s AND %s", r.Quoted(), r.Mine(), r.Unmarked())
 	} else {
-		r.conn.Queue(r.Purge("", "true", "NULL"))
+		r.conn.Queue(r.Purge("", r.Mine(), "NULL"))
 	}
 	if err := r.load(ctx, change.Match{}); err != nil {
 		return err

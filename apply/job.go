@@ -24,7 +24,7 @@ type Job struct {
 	table   *table
 	cancel  context.CancelCauseFunc
 	started time.Time
-	// final is the table as it will be, and shadow the one that takes the chunks.
+	// final is the table as it will be, and shadow the one that takes the chunks. For a copy that Joins, they are one.
 	final, shadow target.Table
 	// rows counts those that this job has loaded.
 	rows atomic.Int64
@@ -89,6 +89,9 @@ func (h Hold) start(ctx context.Context, id int64, cancel context.CancelCauseFun
 func (j *Job) adopt(c *change.Copy) {
 	j.State.Copy = c
 	j.final = target.Table{Destination: c.Destination, Source: j.table.Definition}
+	if j.shadow = j.final; c.Joins {
+		return
+	}
 	shadow := *c.Destination
 	shadow.Table = j.a.workName(c, "")
 	if !renames(c) {
@@ -151,8 +154,16 @@ func (j *Job) begin(ctx context.Context) error {
 	if err := a.Conn.MakeSchema(ctx, d.Schema); err != nil {
 		return err
 	}
-	j.adopt(&change.Copy{Number: a.number(), Destination: d, Began: time.Now(), First: t.Destination == nil})
-	a.Conn.Create(j.shadow)
+	c := &change.Copy{Number: a.number(), Destination: d, Began: time.Now(), First: t.Destination == nil}
+	if c.First && d.Shared() && !d.Adopted {
+		// To move a whole shadow into a table with an index would take several times as long as its load.
+		if c.Joins, err = a.Conn.LacksRows(ctx, target.Table{Destination: d}); err != nil {
+			return err
+		}
+	}
+	if j.adopt(c); !c.Joins {
+		a.Conn.Create(j.shadow)
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +12,19 @@ import (
 
 // NeedsRows reports whether the shadow has yet to be loaded.
 func (j *Job) NeedsRows() bool { return !j.State.Copy.InPlace && !j.Progress.Loaded }
+
+// Join gives a shared table the columns and indexes that the job's rows need, if they go straight into it.
+func (j *Job) Join(ctx context.Context) error {
+	if !j.State.Copy.Joins {
+		return nil
+	}
+	return j.step(ctx, func(c *target.Conn) (change.Step, error) {
+		c.Share(j.final)
+		return change.Step{}, c.Politely(ctx, target.Forever, func() error {
+			return reshape(ctx, c, j.a.reshaping(j.State.ID, j.final.Destination, j.final))
+		})
+	})
+}
 
 // A Loaded is what a load put into the shadow.
 type Loaded struct {
@@ -25,9 +39,16 @@ type Loaded struct {
 func (j *Job) Load(ctx context.Context, size int64, rows target.Rows, loaded func() Loaded) error {
 	return j.a.Pool.With(ctx, func(c *target.Conn) error {
 		c.Begin()
-		c.Queue(j.a.lockCopy(j.State.Copy, "_shared"))
+		// A crash loses a chunk only together with its record, and the commit that publishes flushes all before it.
+		c.Queue("SET LOCAL synchronous_commit = off; " + j.a.lockCopy(j.State.Copy, "_shared"))
 		if err := c.Load(ctx, j.shadow, size, rows); err != nil {
 			return err
+		}
+		if j.State.Copy.Joins {
+			// With the lock in hand, a copy that was abandoned before must leave no rows among the live ones.
+			if err := cmp.Or(c.Sync(ctx), context.Cause(ctx)); err != nil {
+				return err
+			}
 		}
 		l := loaded()
 		j.a.Ledger.KeepOriginals(c, &j.State, l.Altered)
@@ -58,8 +79,10 @@ func (j *Job) Index(ctx context.Context) error {
 		return nil
 	}
 	return j.step(ctx, func(c *target.Conn) (change.Step, error) {
-		if err := c.BuildIndexes(ctx, j.shadow); err != nil {
-			return change.Step{}, err
+		if !j.State.Copy.Joins {
+			if err := c.BuildIndexes(ctx, j.shadow); err != nil {
+				return change.Step{}, err
+			}
 		}
 		c.Analyze(j.shadow)
 		return change.Step{Loaded: true, Indexed: true}, j.checkKeys(ctx, c)
@@ -74,7 +97,7 @@ func (j *Job) checkKeys(ctx context.Context, c *target.Conn) error {
 	altered, err := j.alteredAmong(ctx, c, j.shadow.Key)
 	if altered != "" {
 		c.Use(target.Freely)
-		c.QueueRefusal(fmt.Sprintf("SELECT 1 FROM %s GROUP BY %s HAVING count(*) > 1 LIMIT 1", j.shadow.Quoted(), target.List(target.Pick(j.shadow.Names(), j.shadow.Key))),
+		c.QueueRefusal(fmt.Sprintf("SELECT 1 FROM %s t WHERE %s GROUP BY %s HAVING count(*) > 1 LIMIT 1", j.shadow.Quoted(), j.shadow.Mine(), target.List(target.Pick(j.shadow.Names(), j.shadow.Key))),
 			func([]string) error { return target.ErrDuplicate })
 	}
 	return err

@@ -15,7 +15,7 @@ import (
 // needsShape reports whether the table has yet to take its new shape, or the shadow's rows.
 func (j *Job) needsShape() bool {
 	c := j.State.Copy
-	return !j.Progress.InPlace && (c.InPlace && c.Reshapes || !c.InPlace && !renames(j.State.Copy))
+	return !j.Progress.InPlace && (c.InPlace && c.Reshapes || !c.InPlace && !renames(c) && !c.Joins)
 }
 
 // Shape gives the table its new shape and the shadow's rows, in one transaction and apart from the
@@ -28,12 +28,11 @@ func (j *Job) Shape(ctx context.Context) error {
 		if err := c.Exec(ctx, j.a.lockCopy(j.State.Copy, "_shared")); err != nil {
 			return change.Step{}, err
 		}
-		return change.Step{InPlace: true}, errors.Join(j.shape(ctx, c, target.Forever, true), context.Cause(ctx))
+		return change.Step{InPlace: true}, errors.Join(j.shape(ctx, c, target.Forever), context.Cause(ctx))
 	})
 }
 
-// shape leaves indexes and statistics to another job of the same table, unless it is the last.
-func (j *Job) shape(ctx context.Context, c *target.Conn, patience time.Duration, last bool) error {
+func (j *Job) shape(ctx context.Context, c *target.Conn, patience time.Duration) error {
 	copied, shared := j.State.Copy, j.final.Shared()
 	r := j.a.reshaping(j.State.ID, j.State.Destination, j.final)
 	r.Defaults, r.Refill = copied.Defaults, !copied.InPlace
@@ -60,7 +59,7 @@ func (j *Job) shape(ctx context.Context, c *target.Conn, patience time.Duration,
 	if err != nil {
 		return err
 	}
-	if err := j.reconcile(ctx, c); err != nil || !last {
+	if err := j.reconcile(ctx, c); err != nil {
 		return err
 	}
 	err = c.Politely(ctx, patience, func() error {
@@ -107,11 +106,8 @@ func (h Hold) Publish(ctx context.Context, read Reader, jobs ...*Job) error {
 	jobs = slices.Clone(jobs)
 	slices.SortStableFunc(jobs, func(x, y *Job) int { return targetName(x.final.Destination).Compare(targetName(y.final.Destination)) })
 	a.Conn.Begin()
-	for i, j := range jobs {
-		// With no index, each job of a shared table reads all of it, so that only a few do without.
-		const few = 16
-		last := i+1 == len(jobs) || i%few == few-1 || jobs[i+1].final.Quoted() != j.final.Quoted() || !jobs[i+1].needsShape()
-		if err := j.finish(ctx, read, last); err != nil {
+	for _, j := range jobs {
+		if err := j.finish(ctx, read); err != nil {
 			if undo := a.Conn.Rollback(ctx); undo != nil {
 				return h.fail(undo)
 			}
@@ -153,7 +149,7 @@ func (h Hold) Publish(ctx context.Context, read Reader, jobs ...*Job) error {
 	return nil
 }
 
-func (j *Job) finish(ctx context.Context, read Reader, last bool) error {
+func (j *Job) finish(ctx context.Context, read Reader) error {
 	c := j.a.Conn
 	j.look()
 	r := j.newReplay(c, read)
@@ -174,7 +170,7 @@ func (j *Job) finish(ctx context.Context, read Reader, last bool) error {
 	case err != nil:
 		return err
 	case j.needsShape():
-		err = j.shape(ctx, c, publishPatience, last)
+		err = j.shape(ctx, c, publishPatience)
 	case renames(j.State.Copy):
 		c.Move(j.shadow.Destination, j.final.Destination)
 	}

@@ -48,9 +48,10 @@ func (j *Job) fillEmpty(ctx context.Context, c *target.Conn, rows string) (done 
 	if t.Adopted {
 		return false, nil
 	}
-	if some, err := c.Query(ctx, fmt.Sprintf("SELECT 1 FROM %s t WHERE %s LIMIT 1", t.Quoted(), t.Mine())); err != nil || len(some) > 0 {
+	if empty, err := c.LacksRows(ctx, t); err != nil || !empty {
 		return false, err
 	}
+	c.Use(target.Freely)
 	err = c.Attempt(ctx, func() error {
 		c.Queue(t.Insert(rows))
 		return nil

@@ -130,7 +130,7 @@ func (a *Applier) abandon(ctx context.Context, t *table) error {
 	if err != nil {
 		return err
 	}
-	if progress.InPlace {
+	if progress.InPlace || t.Copy.Joins && (progress.Loaded || len(progress.Chunks) > 0) {
 		t.Destination = t.Copy.Destination
 	}
 	if renames(t.Copy) {

@@ -80,6 +80,8 @@ type Copy struct {
 	Began       time.Time           `json:"began,omitzero"`
 	// First says that the table had no destination when the copy began.
 	First bool `json:"first,omitempty"`
+	// Joins says that the chunks go straight into a shared table, which has none of this table's rows.
+	Joins bool `json:"joins,omitempty"`
 	// InPlace says that the table's rows are right as of the copy's start, so no chunk is read, and
 	// Reshapes that the table must be altered before it catches up.
 	InPlace  bool `json:"in_place,omitempty"`

@@ -64,6 +64,19 @@ func (c *Conn) copyIn(ctx context.Context, statement, header, trailer string, ro
 	return nil
 }
 
+// copyAfter is CopyIn for rows that come one at a time, and lack the first column, which has one value in all.
+func (c *Conn) copyAfter(ctx context.Context, table string, columns []string, first []byte, rows Rows) error {
+	lead := change.AppendValue(change.AppendCount(nil, len(columns)), first)
+	return c.CopyIn(ctx, table, columns, func(write func([]byte) error) error {
+		return rows(func(row []byte) error {
+			if err := write(lead); err != nil {
+				return err
+			}
+			return write(row[2:])
+		})
+	})
+}
+
 // CopyOut runs a query now and passes on each row, which is valid during the call only.
 func (c *Conn) CopyOut(ctx context.Context, query string, row func(change.Row) error) error {
 	skip := len(copyHeader)

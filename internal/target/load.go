@@ -8,6 +8,7 @@ import (
 
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/gpfdist"
+	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/value"
 )
 
@@ -18,7 +19,11 @@ const leastPull = 1 << 20
 // bytes, only guides the choice of a way. A load by gpfdist runs at once, and so may return the
 // error of a statement that was queued before it.
 func (c *Conn) Load(ctx context.Context, t Table, size int64, rows Rows) error {
-	if t.Evaluates() {
+	// On Greenplum a load that waits for its source must not hold a shared table's lock, and so goes through a stage.
+	if t.Shared() && t.expressions() == "" && !c.Greenplum {
+		origin := Quote(t.Shaping.Named(schema.RoleOrigin))
+		return c.copyAfter(ctx, t.Quoted(), append([]string{origin}, t.Names()...), []byte(t.Shaping.Origin), OneByOne(rows))
+	} else if t.Evaluates() {
 		staged := c.Stage(t.Types(), t.Spread())
 		err := c.loadStage(ctx, t, staged, size, rows)
 		c.Queue(t.Insert(t.Unstamped(staged.Relation())))

@@ -55,6 +55,15 @@ func (c *Conn) JoinShared(ctx context.Context, t Table) (ours bool, err error) {
 	return true, nil
 }
 
+// LacksRows reports whether a table has no row of its source table.
+func (c *Conn) LacksRows(ctx context.Context, t Table) (bool, error) {
+	if c.Use(Freely); t.Shared() {
+		c.Use(ByIndex) // or each new source table would read all the others
+	}
+	found, err := c.Count(ctx, fmt.Sprintf("SELECT 1 FROM %s t WHERE %s LIMIT 1", t.Quoted(), t.Mine()))
+	return found == 0, err
+}
+
 // IsShared reports whether a table, which must exist, is a shared one that the daemon made.
 func (c *Conn) IsShared(ctx context.Context, in, name string) (bool, error) {
 	rows, err := c.Query(ctx, fmt.Sprintf("SELECT 1 FROM pg_description WHERE classoid = 'pg_class'::regclass AND objoid = %s::regclass AND description = %s",

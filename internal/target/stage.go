@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/plumline/plumline/internal/change"
 )
 
 // A Stage is a temporary table that every commit empties in place. Tables with the same column
@@ -110,14 +108,10 @@ func (s Staged) Insert(query string) string {
 
 // Fill stages rows, which write takes one at a time.
 func (c *Conn) Fill(ctx context.Context, s Staged, rows Rows) error {
-	lead := change.AppendValue(change.AppendCount(nil, len(s.columns)+1), binary.BigEndian.AppendUint64(nil, uint64(s.use)))
-	return c.CopyIn(ctx, s.name, append([]string{"used"}, s.columns...), func(write func([]byte) error) error {
+	return c.copyAfter(ctx, s.name, append([]string{"used"}, s.columns...), binary.BigEndian.AppendUint64(nil, uint64(s.use)), func(write func([]byte) error) error {
 		return rows(func(row []byte) error {
 			s.rows++
-			if err := write(lead); err != nil {
-				return err
-			}
-			return write(row[2:])
+			return write(row)
 		})
 	})
 }

@@ -3,7 +3,7 @@ package target
 // Analyze queues gathering the statistics of a table that has just been filled, unless the server
 // will see to that by itself. For a wide table it would take longer than the load.
 func (c *Conn) Analyze(t Table) {
-	if c.autovacuum && t.Layout.PartitionBy == "" && !t.Shared() {
+	if c.autovacuum && t.Layout.PartitionBy == "" {
 		return
 	}
 	// The sample shrinks as the columns grow in number.
