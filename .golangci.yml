@@ -32,6 +32,7 @@ linters:
             - "${base-path}/internal/config/**"
             - "${base-path}/internal/status/**"
             - "${base-path}/internal/shape/**"
+            - "${base-path}/internal/clock/**"
             - "!$test"
           allow:
             - github.com/plumline/plumline/internal/schema
@@ -40,6 +41,7 @@ linters:
             - github.com/plumline/plumline/internal/config
             - github.com/plumline/plumline/internal/status
             - github.com/plumline/plumline/internal/shape
+            - github.com/plumline/plumline/internal/clock
           deny:
             - pkg: github.com/plumline/plumline
               desc: the lowest layer imports only its own packages
@@ -60,6 +62,7 @@ linters:
             - github.com/plumline/plumline/internal/config
             - github.com/plumline/plumline/internal/status
             - github.com/plumline/plumline/internal/shape
+            - github.com/plumline/plumline/internal/clock
             - github.com/plumline/plumline/internal/source
             - github.com/plumline/plumline/internal/target
             - github.com/plumline/plumline/internal/gpfdist
@@ -86,6 +89,7 @@ linters:
             - github.com/plumline/plumline/internal/config
             - github.com/plumline/plumline/internal/status
             - github.com/plumline/plumline/internal/shape
+            - github.com/plumline/plumline/internal/clock
             - github.com/plumline/plumline/internal/source
             - github.com/plumline/plumline/internal/target
             - github.com/plumline/plumline/internal/gpfdist

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plumline/plumline/internal/clock"
+
 	"github.com/plumline/plumline/apply"
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
@@ -25,7 +27,7 @@ func (l *lane) await(ctx context.Context) error {
 		if ctx.Err() != nil || !errors.Is(err, errNoSession) && !source.Transient(err) {
 			return err
 		}
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -49,7 +51,7 @@ func (s *session) wait(ctx context.Context) error {
 		if live, err := allLive(s.board.unsettled()); err != nil || live && ready && s.board.isFresh(since) {
 			return err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := clock.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}

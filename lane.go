@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plumline/plumline/internal/clock"
+
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/plumline/plumline/checkpoint"
@@ -106,7 +108,7 @@ func (l *lane) persist(ctx context.Context, a *attempt) error {
 		}
 		a.fault = err
 		l.board.failed(err)
-		if err := sleep(ctx, pauses.NextBackOff()); err != nil {
+		if err := clock.Sleep(ctx, pauses.NextBackOff()); err != nil {
 			return err
 		}
 	}
@@ -114,15 +116,6 @@ func (l *lane) persist(ctx context.Context, a *attempt) error {
 
 func transient(err error) bool {
 	return source.Transient(err) || target.Classify(err) == target.Transient
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 func (l *lane) status() Status {

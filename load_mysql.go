@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/plumline/plumline/internal/clock"
+
 	"github.com/plumline/plumline/internal/config"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/source"
@@ -327,7 +329,7 @@ func awaitQuiet(ctx context.Context, cfg *Config, log *slog.Logger, busy func(co
 		if !told {
 			log.Info("waiting while the source is overloaded", "threads", running, "snapshot.max_threads_running", limit)
 		}
-		if err := sleep(ctx, time.Second); err != nil {
+		if err := clock.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 	}

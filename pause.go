@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plumline/plumline/internal/clock"
+
 	"github.com/plumline/plumline/apply"
 )
 
@@ -48,7 +50,7 @@ func (p *pause) state() (until time.Time, held bool) {
 // sitOut returns once no pause is wanted.
 func (p *pause) sitOut(ctx context.Context) error {
 	for p.hold(true) {
-		if err := sleep(ctx, pausePoll); err != nil {
+		if err := clock.Sleep(ctx, pausePoll); err != nil {
 			return err
 		}
 	}
@@ -62,7 +64,7 @@ func (p *pause) begin(ctx context.Context, d time.Duration) error {
 		if _, held := p.state(); held {
 			break
 		}
-		if err := sleep(ctx, pausePoll); err != nil {
+		if err := clock.Sleep(ctx, pausePoll); err != nil {
 			return err
 		}
 	}

@@ -19,7 +19,7 @@ import (
 
 // maxCopies bounds the tables that are copied at once. More than there are readers keeps the source
 // busy while keys are built.
-const maxCopies = 6
+func (s *session) maxCopies() int { return max(6, s.config.Snapshot.Readers*3/2) }
 
 // A scheduler starts whatever the tables' states call for. It never waits for the applier itself,
 // since the applier may be waiting for a job that it has yet to start.
@@ -45,7 +45,7 @@ type scheduler struct {
 
 func (s *session) schedule(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	sc := &scheduler{session: s, group: group, ended: make(chan func(), maxCopies), running: map[int64]bool{}, prepared: map[int64]*apply.Job{}, litter: true}
+	sc := &scheduler{session: s, group: group, ended: make(chan func(), s.maxCopies()), running: map[int64]bool{}, prepared: map[int64]*apply.Job{}, litter: true}
 	group.Go(func() error {
 		ticker := time.NewTicker(time.Second)
 		defer ticker.Stop()
@@ -159,7 +159,7 @@ func (sc *scheduler) startCopies(ctx context.Context, due []*change.TableState) 
 		case phase != change.Pending || sc.brakes.resting(t):
 		case t.Copy != nil && t.Copy.InPlace:
 			sc.start(ctx, t, true)
-		case sc.copies < maxCopies:
+		case sc.copies < sc.maxCopies():
 			queue = append(queue, candidate{t, size.Bytes})
 		}
 	}
@@ -169,7 +169,7 @@ func (sc *scheduler) startCopies(ctx context.Context, due []*change.TableState) 
 		slices.Reverse(queue)
 	}
 	for _, t := range queue {
-		if sc.copies < maxCopies && (sc.goal != follow || !sc.board.awaitsParent(t.TableState)) {
+		if sc.copies < sc.maxCopies() && (sc.goal != follow || !sc.board.awaitsParent(t.TableState)) {
 			sc.start(ctx, t.TableState, false)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plumline/plumline/internal/clock"
+
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
@@ -158,7 +160,7 @@ func (s *session) end(ctx context.Context) (change.Order, error) {
 // every calls work after each period until it fails.
 func every(ctx context.Context, period time.Duration, work func(context.Context) error) error {
 	for {
-		if err := sleep(ctx, period); err != nil {
+		if err := clock.Sleep(ctx, period); err != nil {
 			return err
 		}
 		if err := work(ctx); err != nil {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/plumline/plumline/internal/clock"
+
 	"golang.org/x/time/rate"
 
 	"github.com/plumline/plumline/apply"
@@ -48,7 +50,7 @@ func (s *session) awaitCalm(ctx context.Context, job *apply.Job) error {
 			return err
 		}
 		s.board.waits(job, fmt.Sprintf("waiting while the source is overloaded: it runs %d threads, and snapshot.max_threads_running is %d", running, limit))
-		if err := sleep(ctx, time.Second); err != nil {
+		if err := clock.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 	}

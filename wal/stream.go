@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/plumline/plumline/internal/clock"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/plumline/plumline/internal/change"
@@ -166,19 +168,10 @@ func (s *Stream) confirm(ctx context.Context) error {
 			err = s.link.Confirm(ctx, s.Committed().Offset)
 		}
 		if err == nil {
-			err = sleep(ctx, time.Second)
+			err = clock.Sleep(ctx, time.Second)
 		}
 		if err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plumline/plumline/internal/clock"
+
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/pgsource"
 	"github.com/plumline/plumline/internal/schema"
@@ -84,7 +86,7 @@ func (s *Stream) watch(ctx context.Context) error {
 		at    time.Time
 	)
 	for rest := time.Duration(0); ; {
-		if err := sleep(ctx, rest); err != nil {
+		if err := clock.Sleep(ctx, rest); err != nil {
 			return err
 		}
 		if !taken && len(last.whole) > 0 {

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/plumline/plumline/internal/schema"
 )
@@ -28,7 +29,13 @@ func (c *Conn) Sizes(ctx context.Context, database string) (map[schema.Name]Size
 // Estimate returns how many rows the optimizer expects a query on one table to read. For a range of
 // an index that costs two descents, and InnoDB's answer is usually within a factor of two.
 func (c *Conn) Estimate(ctx context.Context, query string) (int64, error) {
-	row, err := c.queryRow(ctx, "EXPLAIN FORMAT=TRADITIONAL "+query)
+	// A number reads the same in any character set, which saves switching back and forth between chunks.
+	var row []string
+	err := c.scanAs(ctx, c.unconverted, "EXPLAIN FORMAT=TRADITIONAL "+query, func(values []string) {
+		if row == nil {
+			row = slices.Clone(values)
+		}
+	})
 	if err != nil {
 		return 0, err
 	}

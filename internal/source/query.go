@@ -40,8 +40,12 @@ func (c *Conn) queryRow(ctx context.Context, sql string) ([]string, error) {
 
 // scan calls each for every row of a query. The slice is reused; its strings are not.
 func (c *Conn) scan(ctx context.Context, sql string, each func(row []string)) error {
+	return c.scanAs(ctx, false, sql, each)
+}
+
+func (c *Conn) scanAs(ctx context.Context, unconverted bool, sql string, each func(row []string)) error {
 	return c.converse(ctx, func() error {
-		if err := c.setUnconverted(false); err != nil {
+		if err := c.setUnconverted(unconverted); err != nil {
 			return err
 		}
 		var row []string

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/plumline/plumline/internal/clock"
 )
 
 // A Lease makes one daemon the writer of a pipeline. It is an advisory lock whose holder shows
@@ -81,10 +83,8 @@ func (l *Lease) lock(ctx context.Context, waiting func() error) error {
 				return err
 			}
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }
@@ -96,10 +96,8 @@ func (l *Lease) evict(ctx context.Context, application string) error {
 		if err != nil || len(left) == 0 {
 			return err
 		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := clock.Sleep(ctx, 20*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"maps"
 	"time"
+
+	"github.com/plumline/plumline/internal/clock"
 )
 
 // Attempt runs work within the open transaction, and undoes it alone if it fails.
@@ -55,10 +57,8 @@ func (c *Conn) Politely(ctx context.Context, patience time.Duration, work func()
 		if Classify(err) != LockTimeout || time.Since(start) > patience {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plumline/plumline/internal/clock"
+
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/target"
 )
@@ -99,7 +101,7 @@ func (r *run) await(ctx context.Context, mark change.Order) (stuck string, err e
 		if stuck, err := r.whyStuck(ctx, at); err != nil || stuck != "" {
 			return stuck, err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := clock.Sleep(ctx, pause); err != nil {
 			return "", err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plumline/plumline/internal/clock"
+
 	"github.com/plumline/plumline/internal/change"
 )
 
@@ -93,7 +95,7 @@ func (c *comparison) recheck(ctx context.Context, keys []string) error {
 		// Cheap samples go on while the target catches up; others wait for it.
 		var stuck string
 		if time.Since(now.time) < samplePause && sinceMark < steadySamples {
-			err = sleep(ctx, samplePause)
+			err = clock.Sleep(ctx, samplePause)
 		} else {
 			stuck, err = c.await(ctx, mark)
 		}

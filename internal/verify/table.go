@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plumline/plumline/internal/clock"
+
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/plumline/plumline/internal/change"
@@ -92,7 +94,7 @@ func (r *run) awaitCopy(ctx context.Context, t *table) (*table, error) {
 		if err != nil || !running || !r.spendCopyWait(copyPoll) {
 			return t, err
 		}
-		if err := sleep(ctx, copyPoll); err != nil {
+		if err := clock.Sleep(ctx, copyPoll); err != nil {
 			return nil, err
 		}
 		if t, err = r.reread(ctx, t); err != nil {

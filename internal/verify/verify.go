@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/plumline/plumline/internal/clock"
+
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
@@ -221,19 +223,10 @@ func (r *run) verifyAll(ctx context.Context, tables []*table) ([]TableReport, er
 func (r *run) rest(ctx context.Context, rows int64) error {
 	for r.pace != nil && rows > 0 {
 		n := min(rows, int64(r.pace.Burst()))
-		if err := sleep(ctx, r.pace.ReserveN(time.Now(), int(n)).Delay()); err != nil {
+		if err := clock.Sleep(ctx, r.pace.ReserveN(time.Now(), int(n)).Delay()); err != nil {
 			return err
 		}
 		rows -= n
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
