@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plumline/plumline/internal/clock"
-
 	"github.com/plumline/plumline/apply"
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/clock"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"

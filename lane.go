@@ -7,11 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plumline/plumline/internal/clock"
-
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/plumline/plumline/checkpoint"
+	"github.com/plumline/plumline/internal/clock"
 	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/status"
 	"github.com/plumline/plumline/internal/target"

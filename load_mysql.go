@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/plumline/plumline/internal/clock"
-
 	"github.com/plumline/plumline/internal/config"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/source"

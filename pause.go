@@ -5,9 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plumline/plumline/internal/clock"
-
 	"github.com/plumline/plumline/apply"
+	"github.com/plumline/plumline/internal/clock"
 )
 
 // A pause is the wish that the target's live tables hold still. It outlasts sessions.

@@ -6,13 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/plumline/plumline/internal/clock"
-
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/plumline/plumline/apply"
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/clock"
 	"github.com/plumline/plumline/internal/shape"
 	"github.com/plumline/plumline/internal/status"
 	"github.com/plumline/plumline/internal/target"

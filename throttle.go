@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/plumline/plumline/internal/clock"
-
 	"golang.org/x/time/rate"
 
 	"github.com/plumline/plumline/apply"
+	"github.com/plumline/plumline/internal/clock"
 	"github.com/plumline/plumline/internal/config"
 )
 

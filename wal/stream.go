@@ -6,11 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/plumline/plumline/internal/clock"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/clock"
 	"github.com/plumline/plumline/internal/pgsource"
 	"github.com/plumline/plumline/internal/schema"
 	"github.com/plumline/plumline/internal/shape"

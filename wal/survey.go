@@ -7,9 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/plumline/plumline/internal/clock"
-
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/clock"
 	"github.com/plumline/plumline/internal/pgsource"
 	"github.com/plumline/plumline/internal/schema"
 )

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/clock"
 	"github.com/plumline/plumline/internal/schema"
 )
 
@@ -98,7 +99,7 @@ func (c *Conn) outlast(ctx context.Context, query string, waiting func()) error 
 			waiting()
 		}
 		var now [][]string
-		if err = pause(ctx, d); err == nil {
+		if err = clock.Sleep(ctx, d); err == nil {
 			now, err = c.Query(ctx, query)
 		}
 		left = slices.DeleteFunc(left, func(was []string) bool {
@@ -179,7 +180,7 @@ func (c *Conn) lockWriters(ctx context.Context, tables []*schema.Table) error {
 		case code(err) != codeLockTimeout && code(err) != "40P01" || try == lockTries:
 			return fmt.Errorf("locking %s for an exact read: %w", tables[0].Name, err)
 		}
-		if err := cmp.Or(c.EndView(ctx), pause(ctx, time.Duration(try)*250*time.Millisecond)); err != nil {
+		if err := cmp.Or(c.EndView(ctx), clock.Sleep(ctx, time.Duration(try)*250*time.Millisecond)); err != nil {
 			return err
 		}
 	}

@@ -7,9 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plumline/plumline/internal/clock"
-
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/clock"
 	"github.com/plumline/plumline/internal/target"
 )
 

@@ -5,9 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/plumline/plumline/internal/clock"
-
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/clock"
 )
 
 // A sample reads the suspects on both sides. A pass is complete when the

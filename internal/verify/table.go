@@ -6,11 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plumline/plumline/internal/clock"
-
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/plumline/plumline/internal/change"
+	"github.com/plumline/plumline/internal/clock"
 	"github.com/plumline/plumline/internal/pgsource"
 	"github.com/plumline/plumline/internal/source"
 	"github.com/plumline/plumline/internal/target"

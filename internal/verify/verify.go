@@ -10,11 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/plumline/plumline/internal/clock"
-
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/plumline/plumline/internal/clock"
 	"github.com/plumline/plumline/internal/config"
 	"github.com/plumline/plumline/internal/pgsource"
 	"github.com/plumline/plumline/internal/schema"
