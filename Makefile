@@ -21,7 +21,7 @@ demo: build
 # Results are not cached, because Go cannot see the servers or the binary under test.
 test:
 	@$(GO) run ./internal/dbtest/prepare
-	$(GO) test -count=1 -timeout 60m $(TESTFLAGS) ./...
+	$(GO) test -count=1 -timeout 60m -parallel 4 $(TESTFLAGS) ./...
 
 # Every pair of source and target runs for the whole time, side by side.
 soak:

@@ -107,6 +107,7 @@ func (l *lane) persist(ctx context.Context, a *attempt) error {
 		}
 		a.fault = err
 		l.board.failed(err)
+		l.pause.hold(true) // the next session sits it out first, so a dead source need not keep others from pausing
 		if err := clock.Sleep(ctx, pauses.NextBackOff()); err != nil {
 			return err
 		}

@@ -65,10 +65,7 @@ func (a *Applier) recoverTable(ctx context.Context, t *table, r Restart) error {
 			return err
 		}
 	}
-	if r.From != nil {
-		t.Definition = nil
-		return a.needCopy(ctx, t, r.Reason, r.Automatic && t.Destination != nil)
-	}
+
 	reshaped := false
 	if t.Definition != nil {
 		shaped := r.Shape(t.Definition)
@@ -79,7 +76,11 @@ func (a *Applier) recoverTable(ctx context.Context, t *table, r Restart) error {
 		if !reflect.DeepEqual(t.Lineage, shaped.Lineage) || (t.Definition.Whole == nil) != (shaped.Whole == nil) {
 			a.save(t)
 		}
-		t.Definition = shaped
+		t.Definition, t.Lineage = shaped, shaped.Lineage
+	}
+	if r.From != nil {
+		t.Definition = nil
+		return a.needCopy(ctx, t, r.Reason, r.Automatic && t.Destination != nil)
 	}
 	var fault *target.StatementError
 	switch {

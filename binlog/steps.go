@@ -92,15 +92,17 @@ func parentsOf(tables ...*schema.Table) (parents []schema.Name) {
 func (d *decoder) announce(steps ...change.Schema) {
 	for _, step := range steps {
 		d.revision++
-		plain := step.Table
+		plain := step
 		d.Shaper.Step(&step)
+		delete(d.shapes, step.Name)
 		for _, move := range step.Renames {
 			delete(d.shapes, move.From)
-			delete(d.shapes, move.To)
 		}
-		delete(d.shapes, step.Name)
-		if known, _ := d.catalog.Table(step.Name); known != nil && step.Table != nil && known == plain {
-			d.shapes[step.Name] = shaped{known, step.Table}
+		for i, move := range step.Renames {
+			d.shapes[move.To] = shaped{plain.Renames[i].Table, move.Table}
+		}
+		if plain.Table != nil {
+			d.shapes[step.Name] = shaped{plain.Table, step.Table}
 		}
 		d.emit(&change.Event{Kind: change.SchemaChange, Schema: &step})
 	}

@@ -116,6 +116,8 @@ func TestFourShardsOnTwoServers(t *testing.T) {
 		if _, err := p.Get("/readyz", patience); err == nil {
 			t.Error("the pipeline is ready although a source is dead")
 		}
+		p.command(0, "pause")
+		p.command(0, "resume")
 		check(t, west.Server.Restart())
 		p.wait()
 		requireShards(p, shards)
@@ -132,5 +134,54 @@ func TestTwoTablesShareOneOnlyWithAnOrigin(t *testing.T) {
 		p.reconfigure(rule(src, "orders_*", "into: shop.orders, origin_column: shard, on_delete: mark"))
 		p.does("DELETE FROM orders_2 WHERE id = 1 LIMIT 1; DROP TABLE orders_1")
 		p.shows("SELECT right(shard, 1), id, _deleted_at IS NULL FROM shop.orders ORDER BY 1, 2, 3", "1|1|f; 2|1|f; 2|1|t; 2|2|t")
+	})
+}
+
+func TestShardsChangeTheirKeysInTurn(t *testing.T) {
+	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
+		p := running(t, src, dst, "CREATE TABLE a "+shardColumns+"; INSERT INTO a VALUES (1, 1, 'x'), (2, 2, 'y'); CREATE TABLE b LIKE a; INSERT INTO b SELECT * FROM a",
+			rule(src, "*", "into: shop.orders, origin_column: shard"))
+		for _, alter := range []string{"CHANGE id number BIGINT", "DROP PRIMARY KEY, ADD PRIMARY KEY (number, n)", "DROP note"} {
+			for _, table := range []string{"a", "b"} {
+				p.does("ALTER TABLE " + table + " " + alter + "; UPDATE a SET n = n + 1; UPDATE b SET n = n + 10")
+			}
+		}
+		const rows = "SELECT right(shard, 1), number, n FROM shop.orders ORDER BY 1, 2"
+		p.shows(rows, "a|1|7; a|2|8; b|1|61; b|2|62")
+		src.Exec(t, "ALTER TABLE a MODIFY number VARCHAR(9)")
+		p.await("a", "stale", "once all its source tables agree")
+		src.Exec(t, "ALTER TABLE b MODIFY number VARCHAR(9); UPDATE a SET number = 'one' WHERE n = 7")
+		p.await("a", "live")
+		p.wait()
+		p.shows(rows, "a|2|8; a|one|7; b|1|61; b|2|62")
+	})
+}
+
+func TestANewShardThatGoesDuringItsCopyLeavesNoRows(t *testing.T) {
+	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
+		src.Exec(t, "CREATE TABLE a "+shardColumns+"; INSERT INTO a VALUES (0, 0, '')")
+		p := newPipeline(t, src, dst, "--chunk-size", "1B")
+		p.configure(rule(src, "*", "into: shop.orders, origin_column: shard") + "snapshot: {rows_per_second: 10}")
+		p.start()
+		p.wait()
+		p.stop()
+		src.Exec(t, "CREATE TABLE b LIKE a; INSERT INTO b SELECT * FROM a")
+		for i := range 8 {
+			src.Exec(t, fmt.Sprintf("INSERT INTO b SELECT id + %d, n, note FROM b", 1<<i))
+		}
+		p.start()
+		p.until("some rows are in", func() bool { return dst.Value(t, "SELECT count(*) BETWEEN 3 AND 200 FROM shop.orders") == "t" })
+		p.does("DROP TABLE b")
+		p.shows("SELECT count(*) FROM shop.orders", "1")
+	})
+}
+
+func TestLargeLoadsOfShardsWithOtherTypes(t *testing.T) {
+	eachPair(t, func(t *testing.T, src *dbtest.Source, dst *dbtest.Target) {
+		p := running(t, src, dst, "CREATE TABLE a (id INT PRIMARY KEY, n INT, filler LONGTEXT); INSERT INTO a VALUES (1, 1, '')", rule(src, "*", "into: shop.orders, origin_column: shard"))
+		p.does("INSERT INTO a VALUES (2, 2, REPEAT('x', 2000000))")
+		p.does("CREATE TABLE b (id BIGINT PRIMARY KEY, n DOUBLE, filler LONGTEXT); INSERT INTO b VALUES (1, 0.5, '')")
+		p.does("INSERT INTO a VALUES (3, 3, REPEAT('x', 2000000)); INSERT INTO b SELECT * FROM a WHERE id = 3")
+		p.shows("SELECT right(shard, 1), id, n, length(filler) FROM shop.orders ORDER BY 1, 2", "a|1|1|0; a|2|2|2000000; a|3|3|2000000; b|1|0.5|0; b|3|3|2000000")
 	})
 }

@@ -39,6 +39,8 @@ func (s *Shaper) shape(t *schema.Table, from []int) *schema.Table {
 	}
 	if len(kept) < len(whole.Columns) || slices.ContainsFunc(kept, func(c schema.Column) bool { return c.Masked() || c.Alias != "" }) {
 		m.shaped = project(&whole, kept)
+	} else if whole.Lineage == t.Lineage && slices.EqualFunc(whole.Columns, t.Columns, func(a, b schema.Column) bool { return a.As == b.As }) {
+		m.shaped = t
 	}
 	return m.shaped
 }

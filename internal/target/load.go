@@ -19,8 +19,9 @@ const leastPull = 1 << 20
 // bytes, only guides the choice of a way. A load by gpfdist runs at once, and so may return the
 // error of a statement that was queued before it.
 func (c *Conn) Load(ctx context.Context, t Table, size int64, rows Rows) error {
-	// On Greenplum a load that waits for its source must not hold a shared table's lock, and so goes through a stage.
-	if t.Shared() && t.expressions() == "" && !c.Greenplum {
+	if direct, err := c.holdsSameTypes(ctx, t, size); err != nil {
+		return err
+	} else if direct {
 		origin := Quote(t.Shaping.Named(schema.RoleOrigin))
 		return c.copyAfter(ctx, t.Quoted(), append([]string{origin}, t.Names()...), []byte(t.Shaping.Origin), OneByOne(rows))
 	} else if t.Evaluates() {

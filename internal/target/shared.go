@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/plumline/plumline/internal/change"
 	"github.com/plumline/plumline/internal/schema"
@@ -53,6 +54,21 @@ func (c *Conn) JoinShared(ctx context.Context, t Table) (ours bool, err error) {
 	c.Create(t)
 	c.Queuef("COMMENT ON COLUMN %s.%s IS %s", t.Quoted(), Quote(t.Shaping.Named(schema.RoleOrigin)), Literal(sharedMark))
 	return true, nil
+}
+
+// holdsSameTypes reports whether a large load can go straight into a shared table, whose columns
+// others may have widened. They cannot from then on, until the transaction ends. On Greenplum that lock
+// would hold up their merges too, while the load waits for its source.
+func (c *Conn) holdsSameTypes(ctx context.Context, t Table, size int64) (bool, error) {
+	if !t.Shared() || t.expressions() != "" || c.Greenplum || size < leastPull {
+		return false, nil
+	}
+	c.Begin()
+	c.Queuef("LOCK TABLE %s IN ROW EXCLUSIVE MODE", t.Quoted())
+	stored, err := c.StoredColumns(ctx, t)
+	return !slices.ContainsFunc(t.Columns, func(column schema.TargetColumn) bool {
+		return !slices.ContainsFunc(stored, func(s StoredColumn) bool { return s.Name == column.Name && s.Type == column.Type })
+	}), err
 }
 
 // LacksRows reports whether a table has no row of its source table.
