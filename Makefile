@@ -26,7 +26,7 @@ test:
 # Every pair of source and target runs for the whole time, side by side.
 soak:
 	PLUMLINE_TEST_DURATION=$(SOAK) PLUMLINE_TEST_SEED=$${PLUMLINE_TEST_SEED:-random} \
-		$(GO) test -count=1 -timeout 0 -parallel 32 -v -run TestRandomHistories ./internal/e2e
+		$(GO) test -count=1 -timeout 0 -parallel 32 -v -run 'TestRandom(Histories|Shapes)' ./internal/e2e
 
 # Every pair of source and target meets that many faults, side by side.
 chaos:
