@@ -275,9 +275,11 @@ func (s *plannedSource) shapeRows(ctx context.Context, r *reading) error {
 		}
 		r.reads = []schema.Name{r.from.Name}
 		var err error
-		if r.rows, err = projection(r.from.Table, shaped, bareSQL(r.Select)); err != nil || r.rows != nil {
-			r.stored = everyPlace(r.rows)
+		if r.rows, err = projection(r.from.Table, shaped, bareSQL(r.Select)); err != nil {
 			return err
+		} else if r.rows != nil {
+			r.stored = r.rows.All()
+			return nil
 		}
 		if r.items = bareSQL(r.Select); s.config.HidesValues() || hides && subquery.MatchString(r.items) {
 			return errors.New("an expression in select " + remedy + "list only columns, and compute the rest in a rule")
@@ -291,16 +293,9 @@ func (s *plannedSource) shapeRows(ctx context.Context, r *reading) error {
 		r.rows.Name.Table = into[1].Text
 	}
 	if r.rows = shape.New(s.config, nil).Table(r.rows); r.stored == nil {
-		r.stored = everyPlace(r.rows)
+		r.stored = r.rows.All()
 	}
 	return nil
-}
-
-func everyPlace(t *schema.Table) (places []int) {
-	for i := 0; t != nil && i < len(t.Columns); i++ {
-		places = append(places, i)
-	}
-	return places
 }
 
 // showRules lets the shaper see all tables of a database, so that it can tell a rule with a slip in

@@ -134,8 +134,8 @@ func newEdge(parent, child *table, number int) *edge {
 	}
 	if e.from == nil || e.to == nil {
 		// A rule has left out some column of the key, so any may stand for it.
-		if e.opaque, e.to = true, allPlaces(child.Definition); e.from == nil {
-			e.from, e.blind = allPlaces(parent.Definition), true
+		if e.opaque, e.to = true, child.Definition.All(); e.from == nil {
+			e.from, e.blind = parent.Definition.All(), true
 		}
 		return e
 	}
@@ -152,14 +152,6 @@ func newEdge(parent, child *table, number int) *edge {
 			!slices.ContainsFunc(parent.Definition.Places(index.Columns), func(place int) bool { return !slices.Contains(e.from, place) })
 	})
 	return e
-}
-
-func allPlaces(t *schema.Table) []int {
-	places := make([]int, len(t.Columns))
-	for i := range places {
-		places[i] = i
-	}
-	return places
 }
 
 // onlyDeletes reports whether a delete in the parent leads to nothing but deletes.

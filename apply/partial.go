@@ -24,6 +24,7 @@ func (w *writer) fillPartial(ctx context.Context, c *target.Conn) (relation stri
 		}
 	}
 	var stage target.Staged
+	stamps := w.Stamped()
 	for len(sizes) > 0 {
 		filled, err := w.fillSome(ctx, c, sizes)
 		if err != nil || relation == "" && len(sizes) == 0 {
@@ -35,7 +36,7 @@ func (w *writer) fillPartial(ctx context.Context, c *target.Conn) (relation stri
 		}
 		err = c.Fill(ctx, stage, func(write func([]byte) error) error {
 			for _, e := range filled {
-				if err := write(w.staged(e, w.Stamped())); err != nil {
+				if err := write(w.staged(e, stamps)); err != nil {
 					return err
 				}
 				e.row, e.staged = nil, true

@@ -54,7 +54,7 @@ func (j *Job) shape(ctx context.Context, c *target.Conn, patience time.Duration)
 		if err != nil || shared || !copied.First && !r.Replaces() {
 			return err
 		}
-		return partition(ctx, c, j.final, j.shadow.Quoted())
+		return c.Partition(ctx, j.final, j.shadow.Quoted())
 	})
 	if err != nil {
 		return err
@@ -64,7 +64,7 @@ func (j *Job) shape(ctx context.Context, c *target.Conn, patience time.Duration)
 	}
 	err = c.Politely(ctx, patience, func() error {
 		if shared {
-			if err := partition(ctx, c, j.final, ""); err != nil {
+			if err := c.Partition(ctx, j.final, ""); err != nil {
 				return err
 			}
 		}

@@ -90,7 +90,7 @@ func (a *Applier) addPartitions(ctx context.Context, t *table) error {
 	t.partitionedAt = time.Now()
 	err := a.Conn.Politely(ctx, 0, func() error {
 		a.Conn.Share(t.target())
-		return partition(ctx, a.Conn, t.target(), "")
+		return a.Conn.Partition(ctx, t.target(), "")
 	})
 	if err == nil {
 		delete(a.unsorted, t)
@@ -98,29 +98,6 @@ func (a *Applier) addPartitions(ctx context.Context, t *table) error {
 		return err
 	}
 	return a.Conn.Commit(ctx)
-}
-
-// partition adds the partitions for the rows of another table, or with "" for those of the default
-// partition.
-func partition(ctx context.Context, c *target.Conn, t target.Table, rows string) error {
-	if t.Layout.PartitionBy == "" {
-		return nil
-	}
-	other, err := c.DefaultPartition(ctx, t)
-	if err != nil {
-		return err
-	}
-	if rows == "" {
-		rows = other
-	}
-	ranges, err := c.Ranges(ctx, t, rows)
-	for _, r := range ranges {
-		c.AddPartition(t, other, r)
-		if err := c.Send(ctx); err != nil {
-			return err
-		}
-	}
-	return err
 }
 
 // Sweep drops the work tables and steps of the copies up to newest that are not under way.

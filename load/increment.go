@@ -51,10 +51,7 @@ func newIncrement(f *feed, column string, merges bool, mark string) (*increment,
 	switch {
 	case merges:
 		// An expression may be all that shows of a change.
-		inc.identity = nil
-		for i := range f.Definition.Columns {
-			inc.identity = append(inc.identity, i)
-		}
+		inc.identity = f.Definition.All()
 	case at < 0:
 		return nil, fmt.Errorf("an incremental load that appends must read its column %s too; add it to the select list, or use upsert", column)
 	case key != nil:

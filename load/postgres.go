@@ -304,7 +304,7 @@ func (s *postgresSink) finish(ctx context.Context, reject func(change.Reject) er
 	if !s.made {
 		return s.c.Sync(ctx)
 	}
-	if err := s.partition(ctx); err != nil {
+	if err := s.c.Partition(ctx, s.filled, ""); err != nil {
 		return err
 	}
 	if err := s.buildKey(ctx); err != nil {
@@ -318,22 +318,6 @@ func (s *postgresSink) finish(ctx context.Context, reject func(change.Reject) er
 		}
 	}
 	return s.c.Grant(ctx, final.Destination, in.Config.For(in.Definition.Name).Grant)
-}
-
-// partition gives the rows of a new table, which are all in its default partition, partitions of their own.
-func (s *postgresSink) partition(ctx context.Context) error {
-	if s.filled.Layout.PartitionBy == "" {
-		return nil
-	}
-	other, err := s.c.DefaultPartition(ctx, s.filled)
-	if err != nil {
-		return err
-	}
-	ranges, err := s.c.Ranges(ctx, s.filled, other)
-	for _, r := range ranges {
-		s.c.AddPartition(s.filled, other, r)
-	}
-	return err
 }
 
 func (s *postgresSink) commit(ctx context.Context) error {

@@ -74,9 +74,9 @@ func (d *decoder) unknown(prefix, name string, known []string) {
 		return
 	}
 	hint := "; the keys here are " + strings.Join(known, ", ")
-	if near := nearest(name, known); near != "" {
+	if near := Nearest(name, known); near != "" {
 		hint = "; did you mean " + prefix + near + "?"
-	} else if near := nearest(name, Keys()); near != "" {
+	} else if near := Nearest(name, Keys()); near != "" {
 		hint = "; did you mean " + near + "?"
 	}
 	d.add(prefix+name, "is not a setting"+hint)
@@ -188,7 +188,7 @@ func parseBool(text string) (bool, error) {
 
 // readSecret expands variables in the name, so that a config can use systemd's $CREDENTIALS_DIRECTORY.
 func readSecret(name string) (string, error) {
-	text, err := readText(os.ExpandEnv(name))
+	text, err := ReadText(os.ExpandEnv(name))
 	if err != nil {
 		return "", fmt.Errorf("names a file that cannot be read: %w", err)
 	}

@@ -8,12 +8,6 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// ReadText and Nearest serve the readers of other formats, so that all files are read and judged alike.
-func ReadText(name string) ([]byte, error) { return readText(name) }
-
-// Nearest returns the key that name is most likely a slip for, or "" if none is close.
-func Nearest(name string, keys []string) string { return nearest(name, keys) }
-
 // YAML returns a file with the settings that differ from the defaults. In place of each secret it has
 // a comment; a password inside a URL is the caller's to remove.
 func (c *Config) YAML() (string, error) {

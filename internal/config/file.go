@@ -20,7 +20,7 @@ import (
 
 // readFile parses a config file. One with an unknown ending, such as a pipe, is taken for YAML.
 func readFile(name string) (map[string]any, error) {
-	text, err := readText(name)
+	text, err := ReadText(name)
 	if err != nil {
 		return nil, fmt.Errorf("cannot be read: %w", err)
 	}
@@ -47,8 +47,8 @@ func readFile(name string) (map[string]any, error) {
 // secondDocument finds settings on both sides of YAML's separator. The parser would read only the first.
 var secondDocument = regexp.MustCompile(`(?ms)^[\w"'{$].*^---\s.*^[\w"'{$]`)
 
-// readText heeds a byte order mark. Its errors leave the file's name to the caller.
-func readText(name string) ([]byte, error) {
+// ReadText heeds a byte order mark. Its errors leave the file's name to the caller.
+func ReadText(name string) ([]byte, error) {
 	text, err := os.ReadFile(name)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, failure.Err

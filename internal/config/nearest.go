@@ -2,9 +2,9 @@ package config
 
 import "strings"
 
-// nearest returns the key that name is most likely a slip for, or "" if none is close.
+// Nearest returns the key that name is most likely a slip for, or "" if none is close.
 // A key also counts as close if its last part is, since a setting is easily put in the wrong section.
-func nearest(name string, keys []string) string {
+func Nearest(name string, keys []string) string {
 	best, least := "", len(name)/3+2
 	for _, key := range keys {
 		_, last, _ := strings.Cut(key, ".")

@@ -4,6 +4,8 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+
+	"github.com/plumline/plumline/internal/value"
 )
 
 // A cursor is the tokens that are left to read.
@@ -111,8 +113,6 @@ func items(list cursor) []cursor {
 	return all
 }
 
-func quoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
-
 var stringEscaper = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 
 // render spells tokens for the default sql_mode.
@@ -124,7 +124,7 @@ func render(tokens []token) string {
 		}
 		switch t.kind {
 		case tokenQuoted:
-			b.WriteString(quoteName(t.text))
+			b.WriteString(value.QuoteName(t.text))
 		case tokenString:
 			b.WriteString("'" + stringEscaper.Replace(strings.ToValidUTF8(t.text, "\uFFFD")) + "'")
 		case tokenBytes:

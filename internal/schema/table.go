@@ -163,6 +163,15 @@ func (t *Table) Places(names []string) []int {
 	return places
 }
 
+// All returns the places of all columns.
+func (t *Table) All() []int {
+	places := make([]int, len(t.Columns))
+	for i := range places {
+		places[i] = i
+	}
+	return places
+}
+
 // KeyIndex returns the index that identifies a row: the primary key, else the first unique index
 // on whole NOT NULL columns. It is nil for a keyless table.
 func (t *Table) KeyIndex() *Index {

@@ -4,10 +4,11 @@ import (
 	"strings"
 
 	"github.com/plumline/plumline/internal/schema"
+	"github.com/plumline/plumline/internal/value"
 )
 
 // QuoteName quotes an identifier.
-func QuoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+func QuoteName(name string) string { return value.QuoteName(name) }
 
 // QuoteTable quotes a table's name with its database.
 func QuoteTable(name schema.Name) string {

@@ -130,3 +130,26 @@ func (c *Conn) movePartitions(table string, to *schema.Destination) {
 // CanLoad reports whether Load may be used on a table. COPY into a partitioned table of Greenplum 6
 // can crash a segment once the table has lost a column, and its partitions number theirs differently.
 func (s *Server) CanLoad(t Table) bool { return t.Layout.PartitionBy == "" || s.declarative() }
+
+// Partition adds the partitions for the rows of another table, or with "" for those of the default
+// partition.
+func (c *Conn) Partition(ctx context.Context, t Table, rows string) error {
+	if t.Layout.PartitionBy == "" {
+		return nil
+	}
+	other, err := c.DefaultPartition(ctx, t)
+	if err != nil {
+		return err
+	}
+	if rows == "" {
+		rows = other
+	}
+	ranges, err := c.Ranges(ctx, t, rows)
+	for _, r := range ranges {
+		c.AddPartition(t, other, r)
+		if err := c.Send(ctx); err != nil {
+			return err
+		}
+	}
+	return err
+}

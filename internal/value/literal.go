@@ -125,10 +125,11 @@ func SourceCondition(t *schema.Table, m change.Match) (string, error) {
 			if !HasSourceLiteral(column, tuple[n]) {
 				return "", change.ErrUnmatchable
 			}
-			sql = AppendSourceLiteral(append(sql, pick(n == 0, "", " AND ")+quoteName(column.Name)+" = "...), column, tuple[n])
+			sql = AppendSourceLiteral(append(sql, pick(n == 0, "", " AND ")+QuoteName(column.Name)+" = "...), column, tuple[n])
 		}
 	}
 	return string(sql) + ")", nil
 }
 
-func quoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+// QuoteName makes a MySQL identifier of a name.
+func QuoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }

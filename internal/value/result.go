@@ -16,7 +16,7 @@ func (c *Codec) SelectList() string {
 	list := make([]string, len(c.columns))
 	for i := range c.columns {
 		col := &c.columns[i]
-		list[i] = quoteName(col.Name)
+		list[i] = QuoteName(col.Name)
 		if col.family == identifiers {
 			list[i] = "CAST(" + list[i] + " AS BINARY(" + strconv.Itoa(col.width) + "))"
 		}
